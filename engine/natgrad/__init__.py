@@ -1,0 +1,26 @@
+"""Online learners from Amari's "Natural Gradient Works Efficiently in Learning"."""
+
+from natgrad.chunk import Layout
+from natgrad.config import Config
+from natgrad.errors import ChunkError, ConfigError, NatgradError, SnapshotError
+from natgrad.learner import Learner
+from natgrad.registry import compile_kernels, create, kinds, parse_config, register, restore
+from natgrad.result import Event, Result
+
+__all__ = [
+    "ChunkError",
+    "Config",
+    "ConfigError",
+    "Event",
+    "Layout",
+    "Learner",
+    "NatgradError",
+    "Result",
+    "SnapshotError",
+    "compile_kernels",
+    "create",
+    "kinds",
+    "parse_config",
+    "register",
+    "restore",
+]

@@ -1,0 +1,60 @@
+"""Settings: immutable, strict about names, and explicit about which may change while running."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from natgrad.errors import ConfigError
+
+# Passed as a field's `json_schema_extra`, so that the schema shows it too.
+LIVE: dict[str, Any] = {"live": True}
+# A thousand wrong settings need not make a message of a thousand lines.
+_MOST_PROBLEMS = 8
+
+
+class Settings(BaseModel):
+    """A group of settings."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Config(Settings):
+    """All the settings of a learner. Each kind narrows `kind` to its own name."""
+
+    kind: str
+    frozen: bool = Field(
+        default=False, description="Apply the weights without learning.", json_schema_extra=LIVE
+    )
+
+    @classmethod
+    def parse(cls, settings: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            problems = error.errors(include_url=False)[:_MOST_PROBLEMS]
+            raise ConfigError("; ".join(cls._explain(problem) for problem in problems)) from None
+
+    @classmethod
+    def live_settings(cls) -> list[str]:
+        """The names that `update` accepts."""
+        return [name for name, field in cls.model_fields.items() if field.json_schema_extra == LIVE]
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with live settings replaced."""
+        live = self.live_settings()
+        for name in changes:
+            if name in type(self).model_fields and name not in live:
+                raise ConfigError(f"{name} cannot change while running; these can: {', '.join(live)}")
+        return self.parse({**dict(self), **changes})
+
+    @classmethod
+    def _explain(cls, problem: Mapping[str, Any]) -> str:
+        name = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            known = f" (known: {', '.join(cls.model_fields)})" if len(problem["loc"]) == 1 else ""
+            return f"unknown setting {name!r:.80}{known}"
+        if problem["type"] == "missing":
+            return f"{name} is required"
+        message: str = problem["msg"].removeprefix("Value error, ")
+        return f"{name}: {message}, got {problem['input']!r:.80}" if name else message

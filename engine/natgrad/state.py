@@ -1,0 +1,41 @@
+"""A learner's state: a named tuple of arrays, of records, and of more such tuples."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from natgrad.errors import SnapshotError
+from natgrad.result import Array
+
+# One element of a structured array. Kernels and Python both read and write it by attribute.
+Record = Any
+
+
+def record(**fields: int | float) -> Record:
+    """Named scalars that a kernel can change in place: int64 or float64, as their first values are."""
+    dtype = [(name, np.float64 if isinstance(value, float) else np.int64) for name, value in fields.items()]
+    return np.array([tuple(fields.values())], dtype=(np.record, np.dtype(dtype, align=True)))[0]
+
+
+def named_arrays(state: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
+    """Every array and scalar of a state under its dotted name, as a writable view.
+
+    A part named `scratch` holds nothing between calls, and is left out.
+    """
+    for name, part in zip(state._fields, state, strict=True):
+        if name == "scratch":
+            continue
+        if isinstance(part, tuple):
+            yield from named_arrays(part, f"{prefix}{name}.")
+        elif isinstance(part, np.record):
+            for field in part.dtype.names or ():
+                yield f"{prefix}{name}.{field}", np.asarray(part.base)[field]
+        else:
+            yield prefix + name, part
+
+
+def require_range(name: str, values: Any, low: float, high: float) -> None:
+    """Refuse a restored index or count outside [low, high]: kernels check no bounds."""
+    if not np.all((low <= values) & (values <= high)):
+        raise SnapshotError(f"damaged snapshot: {name} is outside {low} to {high}")
