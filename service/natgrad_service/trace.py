@@ -1,0 +1,46 @@
+"""A learner's history, in bounded memory."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from natgrad.registry import AnyLearner
+from natgrad_service.protocol.chunks import Event
+from natgrad_service.protocol.messages import Trace, TracePoint
+
+MAX_POINTS = 512
+MAX_EVENTS = 256
+# Asking for health costs more than a small chunk does, so it is not done for each.
+_FIRST_SPACING = 256
+
+
+class History:
+    """Points that span the whole run: when there are too many, every second one goes."""
+
+    def __init__(self, learner: AnyLearner) -> None:
+        self._learner = learner
+        self._points = [self._now()]
+        self._spacing = _FIRST_SPACING
+        self._due = learner.position + self._spacing
+        self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
+
+    def record(self, position: int, events: Iterable[Event]) -> None:
+        self._events.extend(events)
+        if position < self._due:
+            return
+        self._points.append(self._now())
+        if len(self._points) == MAX_POINTS:
+            del self._points[1::2]
+            self._spacing = (position - self._points[0].position) // len(self._points)
+        self._due = position + self._spacing
+
+    def trace(self) -> Trace:
+        """It always ends at the present."""
+        now = self._now()
+        earlier = [point for point in self._points if point.position < now.position]
+        return Trace(points=[*earlier, now], events=list(self._events))
+
+    def _now(self) -> TracePoint:
+        learner = self._learner
+        return TracePoint(
+            position=learner.position, eta=learner.eta, status=learner.status, health=learner.health()
+        )
