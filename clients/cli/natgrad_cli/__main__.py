@@ -1,0 +1,3 @@
+from natgrad_cli.main import app
+
+app(prog_name="natgrad")

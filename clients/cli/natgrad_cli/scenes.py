@@ -1,0 +1,50 @@
+"""What the demo shows: a generated stream for a kind of learner, and a score from the known truth."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+from natgrad_service.protocol.chunks import Array, Result
+
+
+class Scene(Protocol):
+    title: str
+    settings: Mapping[str, Any]
+    # What `score` measures, in dB. Lower is better.
+    measure: str
+    length: int
+
+    def rows(self, count: int) -> Array:
+        """The next rows of the stream."""
+
+    def score(self, weights: Mapping[str, Array], latest: Result) -> float: ...
+
+
+class Unmixing:
+    """Laplace sources through a random matrix, which the learner is never told."""
+
+    CHANNELS = 8
+
+    title = f"ICA: {CHANNELS} sensors, each hearing a different mixture of {CHANNELS} sources"
+    settings: Mapping[str, Any] = {"kind": "ica", "channels": CHANNELS}
+    measure = "cross-talk"
+    length = 2**17
+
+    def __init__(self, random: np.random.Generator) -> None:
+        self._random = random
+        self._mixing = random.normal(size=(self.CHANNELS, self.CHANNELS))
+
+    def rows(self, count: int) -> Array:
+        sources = self._random.laplace(size=(count, self.CHANNELS))
+        return (sources @ self._mixing.T).astype(np.float32)
+
+    def score(self, weights: Mapping[str, Array], latest: Result) -> float:
+        """The power of the other sources in an output over that of its own, averaged over the outputs."""
+        power = (weights["unmixing"] @ self._mixing) ** 2
+        power = power[power.any(axis=1)]
+        return float(10 * np.log10(np.mean(power.sum(axis=1) / power.max(axis=1) - 1)))
+
+
+def scenes(random: np.random.Generator) -> list[Scene]:
+    return [Unmixing(random)]
