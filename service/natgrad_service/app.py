@@ -8,7 +8,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from natgrad_service import openapi, refusals, routes
+from natgrad_service import openapi, refusals, routes, scheduling
 from natgrad_service.directory import Directory
 from natgrad_service.guard import OriginGuard
 
@@ -29,6 +29,7 @@ def create_app(*, loopback: bool = True, on_ready: Callable[[], None] = lambda: 
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        scheduling.provide_threads()
         # In the background, so that /healthz answers meanwhile.
         preparing = asyncio.create_task(prepare())
         yield

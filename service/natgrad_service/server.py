@@ -22,6 +22,8 @@ UVICORN_OPTIONS: dict[str, Any] = {
     # A client that is being held back, or is busy elsewhere, answers no ping and is healthy all the same.
     # Pings still go out, so TCP finds a peer that is gone.
     "ws_ping_timeout": None,
+    # Longer than clients and proxies keep an idle connection, so that none sends into one that is closing.
+    "timeout_keep_alive": 75,
     # A client that never reads cannot keep the server from stopping.
     "timeout_graceful_shutdown": 3,
     "log_level": "warning",
