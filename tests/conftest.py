@@ -1,0 +1,93 @@
+"""One real server, in a process of its own, serves the tests of the service and of the clients."""
+
+import itertools
+import json
+from contextlib import ExitStack
+
+import httpx
+import numpy as np
+import pytest
+from hypothesis import settings
+from websockets.sync.client import connect
+
+from benchmarks.launch import SERVE, launched
+from natgrad_client import Client
+
+settings.register_profile("natgrad", derandomize=True, deadline=None, database=None)
+settings.load_profile("natgrad")
+
+_ids = (f"test-{number}" for number in itertools.count())
+
+
+@pytest.fixture(scope="session")
+def server():
+    with launched("tests.toys", *SERVE[1:]) as running:
+        yield running
+        assert running.process.poll() is None, "the server died"
+        # One toy fails on purpose. Any other exception that reached the log is a fault.
+        log = running.log.read_text()
+        faults = [part for part in log.split("Traceback")[1:] if "a bug in the learner" not in part]
+        assert not faults, log
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with Client(server.url) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def http(server):
+    with httpx.Client(base_url=server.url, trust_env=False, timeout=60) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def create(client):
+    """Makes a learner under an id of its own."""
+    return lambda kind="summer", channels=3, **more: client.create(
+        next(_ids), kind=kind, channels=channels, **more
+    )
+
+
+@pytest.fixture
+def learner(create):
+    return create()
+
+
+@pytest.fixture
+def path(learner):
+    return f"/v1/learners/{learner.id}"
+
+
+@pytest.fixture
+def rows():
+    return np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
+
+
+class RawStream:
+    """A stream through a stock WebSocket client, with none of the project's code."""
+
+    def __init__(self, socket):
+        self.socket = socket
+        self.ready = self.receive()
+
+    def receive(self):
+        reply = self.socket.recv(timeout=60)
+        return json.loads(reply) if isinstance(reply, str) else reply
+
+    def ask(self, message):
+        self.socket.send(json.dumps(message) if isinstance(message, dict) else message)
+        return self.receive()
+
+
+@pytest.fixture
+def raw(server):
+    with ExitStack() as stack:
+
+        def open_stream(learner_id, query="", url=server.url, **options):
+            address = f"ws{url.removeprefix('http')}/v1/learners/{learner_id}/stream{query}"
+            options = {"proxy": None, "max_size": None, "close_timeout": 1} | options
+            return RawStream(stack.enter_context(connect(address, **options)))
+
+        yield open_stream
