@@ -1,0 +1,46 @@
+# Each target sets up what it needs in $(VENV), with nothing but Python 3.11 or newer.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Every module of benchmarks/ that can be run, but the echo server. One alone: make bench BENCHMARKS=wire
+BENCHMARKS ?= $(filter-out echo,$(basename $(notdir $(shell grep -l __main__ benchmarks/*.py))))
+
+.PHONY: demo serve test lint format bench clean
+
+demo: $(VENV)/product
+	$(BIN)/natgrad demo
+
+serve: $(VENV)/product
+	$(BIN)/natgrad serve
+
+test: $(VENV)/group-test
+	$(BIN)/pytest
+
+lint: $(VENV)/group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/group-lint
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: $(VENV)/group-bench
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+
+clean:
+	rm -rf .venv dist
+
+# pip is upgraded first because dependency groups need 25.1 or newer.
+$(VENV)/product: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("natgrad needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --upgrade pip
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/group-%: $(VENV)/product
+	$(INSTALL) --group $*
+	touch $@

@@ -1,0 +1,195 @@
+"""The cost of the wire: a converged ICA behind `natgrad serve`, beside a bare FastAPI echo in the same run.
+
+Each server has a process of its own. The contenders take turns, so a noisy machine slows them alike.
+"""
+
+import asyncio
+import json
+from contextlib import ExitStack
+from time import perf_counter
+
+import numpy as np
+from websockets.asyncio.client import connect as connect_asyncio
+from websockets.sync.client import connect
+
+import natgrad
+from benchmarks.launch import SERVE, launched
+from natgrad_client import AsyncClient, Client
+from natgrad_client.blocking import finish
+from natgrad_client.blocking_transport import BlockingLink
+from natgrad_client.stream import WINDOW
+from natgrad_client.transport import Endpoint
+
+CHANNELS = 32
+CONVERGED_ROWS = 1_000_000
+SMALL, LARGE = 32, 4096
+TURNS = 30
+TRIPS_A_TURN = 200
+CHUNKS_A_TURN = 48
+PLAIN = {"compression": None, "proxy": None, "max_size": None}
+
+random = np.random.default_rng(0)
+mixing = random.normal(size=(CHANNELS, CHANNELS))
+
+
+def chunks(count, rows):
+    """Rows that no learner has seen."""
+    return (random.laplace(size=(count, rows, CHANNELS)) @ mixing.T).astype(np.float32)
+
+
+def timed(trip):
+    """A contender: from chunks to the seconds that each took."""
+
+    def contender(batch):
+        seconds = []
+        for chunk in batch:
+            began = perf_counter()
+            trip(chunk)
+            seconds.append(perf_counter() - began)
+        return seconds
+
+    return contender
+
+
+def timed_on(runner, trip):
+    async def contender(batch):
+        seconds = []
+        for chunk in batch:
+            began = perf_counter()
+            await trip(chunk)
+            seconds.append(perf_counter() - began)
+        return seconds
+
+    return lambda batch: runner.run(contender(batch))
+
+
+def race(contenders, count, rows):
+    """The seconds that each contender took, over all turns but the first, which warms up."""
+    seconds = {name: [] for name in contenders}
+    for turn in range(TURNS + 1):
+        batch = chunks(count, rows)
+        for name in random.permutation(list(contenders)):
+            taken = contenders[name](batch)
+            seconds[name] += taken if turn else []
+    return seconds
+
+
+class Rig:
+    """Both servers, and connections to them. Every learner starts as a copy of one converged ICA."""
+
+    def __init__(self, stack):
+        self.stack = stack
+        self.ica = natgrad.ICA(channels=CHANNELS)
+        for _ in range(100):
+            self.ica.process(chunks(1, CONVERGED_ROWS // 100)[0])
+        self.snapshot = self.ica.snapshot()
+        self.url = stack.enter_context(launched(*SERVE)).url
+        self.echo = Endpoint(stack.enter_context(launched("benchmarks.echo")).url, 60, None)
+        self.client = stack.enter_context(Client(self.url))
+        self.runner = stack.enter_context(asyncio.Runner())
+        self.link = BlockingLink(self.echo, "/echo")
+        stack.callback(lambda: finish(self.link.close()))
+
+    def learner(self, name):
+        return self.client.restore(name, self.snapshot)
+
+    def stream(self, name):
+        return self.stack.enter_context(self.learner(name).stream())
+
+    def opened(self, awaitable):
+        async def wait():
+            return await awaitable
+
+        return self.closed_later(self.runner.run(wait()))
+
+    def closed_later(self, resource):
+        self.stack.callback(lambda: self.runner.run(resource.close()))
+        return resource
+
+
+def round_trips(rig):
+    link, echo_url = rig.link, rig.echo.socket_url("/echo")
+    threaded = rig.stack.enter_context(connect(echo_url, **PLAIN))
+    looped = rig.opened(connect_asyncio(echo_url, **PLAIN))
+    async_client = rig.closed_later(AsyncClient(rig.url))
+    async_stream = rig.opened(async_client.learner(rig.learner("asyncio").id).stream())
+    text_url = f"ws{rig.url.removeprefix('http')}/v1/learners/{rig.learner('text').id}/stream"
+    text = rig.stack.enter_context(connect(text_url, **PLAIN))
+    text.recv()
+
+    def plain_echo(chunk):
+        finish(link.send(chunk.tobytes()))
+        return finish(link.receive())
+
+    def threaded_echo(chunk):
+        threaded.send(chunk.tobytes())
+        return threaded.recv()
+
+    async def looped_echo(chunk):
+        await looped.send(chunk.tobytes())
+        return await looped.recv()
+
+    def as_json(chunk):
+        text.send(json.dumps({"samples": chunk.tolist()}))
+        return json.loads(text.recv())["signals"]
+
+    contenders = {
+        "echo, plain socket": timed(plain_echo),
+        "echo, websockets.sync": timed(threaded_echo),
+        "echo, websockets.asyncio": timed_on(rig.runner, looped_echo),
+        "Client": timed(rig.stream("blocking").process),
+        "AsyncClient": timed_on(rig.runner, async_stream.process),
+        "JSON, websockets.sync": timed(as_json),
+        "library, no wire": timed(rig.ica.process),
+    }
+    seconds = race(contenders, TRIPS_A_TURN, SMALL)
+    medians = {name: np.median(taken) for name, taken in seconds.items()}
+    fastest = min(median for name, median in medians.items() if name.startswith("echo"))
+    print(f"Round trip of a {SMALL} × {CHANNELS} float32 chunk, {TURNS * TRIPS_A_TURN} of each")
+    print(f"{'':<26}{'median µs':>10}{'p99 µs':>9}{'÷ fastest echo':>16}{'÷ websockets.sync echo':>24}")
+    for name, median in medians.items():
+        print(
+            f"{name:<26}{median * 1e6:>10.0f}{np.percentile(seconds[name], 99) * 1e6:>9.0f}"
+            f"{median / fastest:>16.2f}{median / medians['echo, websockets.sync']:>24.2f}"
+        )
+
+
+def throughput(rig):
+    link, stream = rig.link, rig.stream("pipelined")
+
+    def echo(batch):
+        for index, chunk in enumerate(batch, start=1):
+            finish(link.send(chunk.tobytes()))
+            if index >= WINDOW:
+                finish(link.receive())
+        for _ in range(WINDOW - 1):
+            finish(link.receive())
+
+    def whole(trip):
+        return lambda batch: timed(trip)([batch])
+
+    contenders = {
+        "echo, plain socket": whole(echo),
+        "library, no wire": whole(lambda batch: sum(len(rig.ica.process(chunk).eta) for chunk in batch)),
+        "Client, stream.map": whole(lambda batch: sum(len(out.eta) for out in stream.map(batch))),
+    }
+    seconds = race(contenders, CHUNKS_A_TURN, LARGE)
+    rates = {name: CHUNKS_A_TURN * LARGE / np.median(taken) for name, taken in seconds.items()}
+    limit = min(rates["echo, plain socket"], rates["library, no wire"])
+    print(f"\nPipelined {LARGE} × {CHANNELS} float32 chunks, median of {TURNS} runs of {CHUNKS_A_TURN}")
+    print(f"{'':<26}{'million rows/s':>15}{'÷ slower of echo and library':>30}")
+    for name, rate in rates.items():
+        print(f"{name:<26}{rate / 1e6:>15.2f}{rate / limit:>30.2f}")
+
+
+def main():
+    with ExitStack() as stack:
+        rig = Rig(stack)
+        print(f"After {rig.ica.position:,} rows the learner is {rig.ica.status}.\n")
+        round_trips(rig)
+        throughput(rig)
+        print(f"\nThe served learner ended as {rig.client.learner('blocking').info().status}.")
+
+
+if __name__ == "__main__":
+    main()
