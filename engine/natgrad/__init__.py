@@ -3,11 +3,15 @@
 from natgrad.chunk import Layout
 from natgrad.config import Config
 from natgrad.errors import ChunkError, ConfigError, NatgradError, SnapshotError
+from natgrad.ica.learner import ICA
 from natgrad.learner import Learner
 from natgrad.registry import compile_kernels, create, kinds, parse_config, register, restore
 from natgrad.result import Event, Result
 
+register(ICA)
+
 __all__ = [
+    "ICA",
     "ChunkError",
     "Config",
     "ConfigError",

@@ -33,11 +33,11 @@ class Layout:
         if rows.dtype not in self.dtypes or not rows.flags.aligned:
             rows = self._convert(rows)
         if type(chunk) is not np.ndarray and np.ma.is_masked(chunk):
-            rows = np.where(np.ma.getmaskarray(chunk), np.nan, rows)
+            rows = np.where(np.ma.asarray(chunk).mask, np.nan, rows)
         if rows.ndim != 2 or rows.shape[1] != self.columns:
             rows = self._reshape(rows)
         view = rows.view()
-        view.setflags(False)
+        view.setflags(write=False)
         return view
 
     def _convert(self, rows: Array) -> Array:

@@ -1,9 +1,9 @@
 """Settings: immutable, strict about names, and explicit about which may change while running."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from natgrad.errors import ConfigError
 
@@ -11,6 +11,16 @@ from natgrad.errors import ConfigError
 LIVE: dict[str, Any] = {"live": True}
 # A thousand wrong settings need not make a message of a thousand lines.
 _MOST_PROBLEMS = 8
+
+
+def _refuse_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a whole number")
+    return value
+
+
+# A mask of True and False must not pass for the indices 1 and 0.
+Count = Annotated[int, BeforeValidator(_refuse_bool)]
 
 
 class Settings(BaseModel):

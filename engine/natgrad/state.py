@@ -39,3 +39,9 @@ def require_range(name: str, values: Any, low: float, high: float) -> None:
     """Refuse a restored index or count outside [low, high]: kernels check no bounds."""
     if not np.all((low <= values) & (values <= high)):
         raise SnapshotError(f"damaged snapshot: {name} is outside {low} to {high}")
+
+
+def copy_state(source: Any, target: Any) -> None:
+    """Overwrite a state, in place, with another of the same shapes."""
+    for (_, values), (_, place) in zip(named_arrays(source), named_arrays(target), strict=True):
+        place[...] = values

@@ -1,0 +1,1 @@
+"""Online independent component analysis."""

@@ -1,0 +1,187 @@
+"""The updates of the weights: from a replayed batch, and from a new block."""
+
+import numpy as np
+
+from natgrad.eta import AUTO, next_eta
+from natgrad.ica.monitor import (
+    IDEAL,
+    Monitor,
+    inverse_sizes,
+    is_surprising,
+    normalise,
+    weigh_drift,
+    weigh_suspicion,
+)
+from natgrad.ica.newton import invert_hessian, newton_step, rescale
+from natgrad.ica.past import RECENT_ROWS, Past, remember
+from natgrad.ica.score import apply_score, fit_score, tame
+from natgrad.ica.state import ONLINE, REPLAYING, WARMING, Model, Scratch, Solver
+from natgrad.jit import jit
+from natgrad.matmul import matmul
+from natgrad.result import Array
+from natgrad.simd import LANES, any_lane, fma, load, splat, store, total
+from natgrad.state import Record
+
+# The iterate moves as if it remembered 1/4 of the reservoir. Averaging over a pass removes the noise.
+_REPLAY_GAIN = 4.0
+# It never moves as if it remembered fewer than this many rows for each component.
+_STEADY_ROWS = 25.0
+_LARGEST_RATE = 0.3
+# The score, the Hessian and the scales change slowly, so they are refitted at one step in so many.
+_REFIT_STEPS = 4
+_SCORE_ROWS = 16384.0
+# A real recording is replayed until the reservoir holds one row in so many: its rows are redundant,
+# and the Hessian blocks describe it too poorly for one online step to do.
+_SPARSEST = 16
+# η never falls below 1 / this, so even a drift too slow to be detected is followed.
+_LONGEST_MEMORY = 2.0**22
+
+
+@jit
+def plan_block(model: Model, solver: Solver, capacity: int) -> None:
+    """Set η and the number of replay steps for the next block."""
+    fit, plan, schedule = model.fit, solver.plan, solver.schedule
+    ideal = fit.usual < IDEAL
+    if fit.phase == REPLAYING and (
+        schedule.rule != AUTO or fit.age >= capacity * (1 if ideal else _SPARSEST)
+    ):
+        fit.phase = ONLINE
+    learning = fit.phase != WARMING and not schedule.frozen
+    plan.eta = next_eta(schedule, float(fit.age), 1 / max(fit.memory, 1.0), 0.0) if learning else 0.0
+    plan.done = plan.quota = 0
+    if learning and fit.phase == REPLAYING:
+        # More components need more passes. Past 64, the cost of a pass sets the limit.
+        quota = max(min(6.0 * fit.rank, 96.0), min(4.0 * fit.rank, 2**14 / fit.rank))
+        if fit.rank > 128:
+            quota = 2**13 / fit.rank
+        if ideal and fit.memory > 256 * fit.rank:
+            quota = min(quota, 12.0)
+        plan.quota = int(quota * min(1.0, capacity / fit.memory)) + 1
+
+
+@jit
+def _gradient(model: Model, scratch: Scratch, y: Array) -> None:
+    """Σ φ(y) yᵀ over a block (eq. 7.11, less its identity)."""
+    apply_score(model.score.theta, y, scratch.phi)
+    matmul(y.T, scratch.phi, scratch.gradient)
+
+
+@jit
+def _refit(model: Model, scratch: Scratch, y: Array, memory: float) -> None:
+    weight = min(0.5, _REFIT_STEPS * len(y) / memory)
+    pull = 0.003 + 2 * model.fit.rank / model.fit.memory
+    fit_score(model.score, y, weight, pull, scratch.levels, scratch.system)
+    invert_hessian(model.score, model.own, model.other)
+
+
+@jit
+def _descend(model: Model, scratch: Scratch, weights: Array, rate: float, scale_rate: float) -> None:
+    """The change that eq. 7.11 takes from W: rate × D W."""
+    newton_step(scratch.gradient, model.own, model.other, rate / len(scratch.y), scratch.step)
+    if scale_rate:
+        rescale(scratch.step, scratch.levels, min(scale_rate, _LARGEST_RATE))
+    matmul(weights, scratch.step, scratch.change)
+
+
+@jit
+def _blend(target: Array, keep: float, source: Array, add: float) -> None:
+    for c in range(len(target)):
+        for i in range(0, target.shape[1], LANES):
+            store(target, (c, i), fma(add, load(source, (c, i)), load(target, (c, i)) * keep))
+
+
+@jit
+def replay(past: Past, model: Model, solver: Solver, scratch: Scratch) -> None:
+    """One step of the iterate on the next batch of the reservoir."""
+    counts, plan, rows = past.counts, solver.plan, len(scratch.y)
+    if counts.stored < rows:
+        return
+    if counts.cursor + rows > counts.stored:
+        counts.cursor = 0
+    matmul(past.reservoir[counts.cursor : counts.cursor + rows, : plan.channels], solver.fast, scratch.y)
+    counts.cursor += rows
+    tame(scratch.y, model.fit.rank)
+    refit = plan.steps % _REFIT_STEPS == 0 or model.score.counts.fits == 0
+    plan.steps += 1
+    share = min(1.0, _REFIT_STEPS * rows / counts.stored) if refit else 0.0
+    if refit:
+        _refit(model, scratch, scratch.y, float(counts.stored))
+    _gradient(model, scratch, scratch.y)
+    rate = min(_LARGEST_RATE, rows / max(counts.stored / _REPLAY_GAIN, _STEADY_ROWS * model.fit.rank))
+    _descend(model, scratch, solver.fast, rate, 2 * share)
+    _blend(solver.fast, 1.0, scratch.change, -1.0)
+    if refit:
+        _blend(model.weights, 1 - share, solver.fast, share)
+
+
+@jit
+def learn_block(past: Past, model: Model, solver: Solver, monitor: Monitor, scratch: Scratch) -> None:
+    """Judge the block that has just been filled, learn from it unless it is a burst, and publish."""
+    fit, plan, y = model.fit, solver.plan, solver.y
+    rows, clock = len(y), past.counts.clock
+    tame(y, fit.rank)
+    _gradient(model, scratch, y)
+    burst = False
+    if solver.schedule.rule == AUTO and not plan.holding:
+        first = clock % RECENT_ROWS
+        stray = _is_stray(past.recent[first : first + rows], model.probe)
+        burst = _judge(monitor, fit, scratch, y, clock, stray, solver.schedule.frozen == 0)
+    if burst or solver.schedule.frozen:
+        return
+    fit.age += rows
+    fit.memory = min(fit.memory + rows, _LONGEST_MEMORY)
+    if fit.phase == REPLAYING:
+        remember(past, clock, rows, int(fit.memory))
+    else:
+        refit = plan.steps % _REFIT_STEPS == 0 or model.score.counts.fits < _REFIT_STEPS
+        plan.steps += 1
+        if refit:
+            _refit(model, scratch, y, min(max(1 / plan.eta, 2048.0), _SCORE_ROWS))
+        rate = min(_LARGEST_RATE, rows * plan.eta)
+        _descend(model, scratch, solver.published, rate, _REFIT_STEPS * rate if refit else 0.0)
+        _blend(model.weights, 1.0, scratch.change, -1.0)
+    if not _is_sound(model.weights):
+        plan.failed = 1
+    elif not plan.holding:
+        _blend(solver.published, 0.0, model.weights, 1.0)
+
+
+@jit
+def _judge(
+    monitor: Monitor, fit: Record, scratch: Scratch, y: Array, clock: int, stray: bool, learning: bool
+) -> bool:
+    """Show the block to the monitor. True if it is a burst that would only do harm."""
+    power, largest_share = inverse_sizes(y, fit.rank, scratch.levels)
+    inverse_sizes(scratch.phi, fit.rank, scratch.scales)
+    energy = normalise(scratch.gradient, scratch.levels, scratch.scales, len(y), scratch.step)
+    surprising = is_surprising(fit, energy / max(fit.rank * (fit.rank - 1), 1))
+    weigh_suspicion(monitor.counts, clock, len(y), surprising, stray, power)
+    if learning and not surprising:
+        weigh_drift(monitor, fit, scratch.step, energy, len(y))
+    if surprising:
+        monitor.counts.widespread = largest_share < 0.9
+    # In a real recording artefacts are sources to be learned. So is a burst that one component holds.
+    return bool(surprising and fit.usual < IDEAL and monitor.counts.widespread)
+
+
+@jit
+def _is_stray(rows: Array, probe: Array) -> bool:
+    used = splat(False)
+    for j in range(0, probe.size, LANES):
+        used |= abs(load(probe, j)) > 0.0
+    energy = 0.0
+    for t in range(len(rows) if any_lane(used) else 0):
+        products = splat(np.float32(0))
+        for j in range(0, probe.size, LANES):
+            products = fma(load(rows, (t, j)), load(probe, j), products)
+        energy += total(products) ** 2
+    return energy > len(rows)
+
+
+@jit
+def _is_sound(weights: Array) -> bool:
+    broken = splat(False)
+    for c in range(len(weights)):
+        for i in range(0, weights.shape[1], LANES):
+            broken |= ~(abs(load(weights, (c, i))) < 1e36)
+    return not any_lane(broken)

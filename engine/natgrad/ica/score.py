@@ -1,0 +1,131 @@
+"""A score function φ = −p′/p fitted to each component: only the true one is efficient (Theorem 2).
+
+φ(y) = Σₖ θₖ ψₖ(y), where ψₖ clips y to ±KNOTS[k]. Score matching gives θ = E[ψψᵀ]⁻¹ E[ψ′] with no
+density estimate, for sub- and super-Gaussian sources alike.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from natgrad.jit import inline, jit
+from natgrad.result import Array
+from natgrad.simd import LANES, Vector, fma, load, maximum, minimum, splat, store, total, where, zeros
+from natgrad.state import Record, record
+
+KNOTS = np.array([np.inf, 0.2, 0.8, 2.0], np.float32)
+TERMS = len(KNOTS)
+# Close to 1.3 tanh(1.5 y). A fit to few rows is drawn towards it, since most sources are super-Gaussian.
+PRIOR = np.array([0.0, 0.55, 1.15, 0.15], np.float32)
+# Components are scaled to this mean |y|, that of a standard normal. Variance would follow rare peaks.
+LEVEL = 0.8
+# A row whose mean |y| is above this many times the usual is scaled down to that before it is learned from.
+_LOUDEST = 4.0
+
+
+class Score(NamedTuple):
+    theta: Array  # (TERMS, components)
+    gram: Array  # E[ψψᵀ], (TERMS, TERMS, components)
+    slopes: Array  # E[ψ′]
+    curvature: Array  # E[φ′] E[y²]: 1 for a Gaussian, and more for anything that can be separated
+    counts: Record
+
+
+def new_score(outputs: int) -> Score:
+    score = Score(
+        zeros((TERMS, outputs)),
+        zeros((TERMS, TERMS, outputs)),
+        zeros((TERMS, outputs)),
+        zeros(outputs),
+        record(fits=0),
+    )
+    forget_score(score)
+    return score
+
+
+def forget_score(score: Score) -> None:
+    score.theta[:] = PRIOR[:, None]
+    score.curvature[:] = 1
+    score.counts["fits"] = 0
+
+
+@inline
+def _clip(y: Vector, knot: float) -> Vector:
+    return minimum(maximum(y, -knot), knot)
+
+
+@jit
+def tame(y: Array, rank: int) -> None:
+    """Bound the weight of rows that are loud in all components. A blink in one component is not."""
+    limit = _LOUDEST * LEVEL * rank
+    for t in range(len(y)):
+        sizes = abs(load(y, (t, 0)))
+        for i in range(LANES, y.shape[1], LANES):
+            sizes += abs(load(y, (t, i)))
+        size = total(sizes)
+        if not size <= limit:
+            for i in range(0, y.shape[1], LANES):
+                scaled = load(y, (t, i)) * (limit / size)
+                store(y, (t, i), where(abs(scaled) < np.inf, scaled, 0.0))  # Overflow leaves zeros.
+
+
+@jit
+def apply_score(theta: Array, y: Array, phi: Array) -> None:
+    for i in range(0, y.shape[1], LANES):
+        t0, t1, t2, t3 = load(theta, (0, i)), load(theta, (1, i)), load(theta, (2, i)), load(theta, (3, i))
+        for t in range(len(y)):
+            value = load(y, (t, i))
+            inner = fma(t1, _clip(value, KNOTS[1]), t0 * value)
+            store(phi, (t, i), fma(t3, _clip(value, KNOTS[3]), fma(t2, _clip(value, KNOTS[2]), inner)))
+
+
+@jit
+def fit_score(score: Score, y: Array, weight: float, pull: float, levels: Array, system: Array) -> None:
+    """Blend a block's moments in with `weight`, and solve for θ with a ridge of `pull` towards the prior.
+
+    Leaves the block's mean |y| in `levels`.
+    """
+    score.counts.fits += 1
+    weight = max(weight, 1 / score.counts.fits)
+    zero, rows = splat(np.float32(0)), len(y)
+    for i in range(0, y.shape[1], LANES):
+        for k in range(TERMS):
+            g0 = g1 = g2 = g3 = inside = size = zero
+            for t in range(rows):
+                value = load(y, (t, i))
+                psi = _clip(value, KNOTS[k])
+                g0, g1 = fma(psi, value, g0), fma(psi, _clip(value, KNOTS[1]), g1)
+                g2, g3 = fma(psi, _clip(value, KNOTS[2]), g2), fma(psi, _clip(value, KNOTS[3]), g3)
+                inside += where(abs(value) < KNOTS[k], 1.0, zero)
+                size += abs(value)
+            for column, moment in enumerate((g0, g1, g2, g3)):
+                mean = fma(weight / rows, moment, load(score.gram, (k, column, i)) * (1 - weight))
+                store(score.gram, (k, column, i), mean)
+                store(system, (k, column, 0), mean)
+            slope = fma(weight / rows, inside, load(score.slopes, (k, i)) * (1 - weight))
+            ridge = pull if k else 1e-9  # The linear term stays free, so that E[φ y] = 1.
+            store(score.slopes, (k, i), slope)
+            store(system, (k, k, 0), load(system, (k, k, 0)) + ridge)
+            store(system, (k, TERMS, 0), slope + ridge * PRIOR[k])
+            store(levels, i, size / rows)
+        _solve(system)
+        expected_slope = splat(0.0)
+        for k in range(TERMS):
+            theta = load(system, (k, TERMS, 0))
+            store(score.theta, (k, i), theta)
+            expected_slope = fma(theta, load(score.slopes, (k, i)), expected_slope)
+        store(score.curvature, i, expected_slope * load(score.gram, (0, 0, i)))
+
+
+@jit
+def _solve(system: Array) -> None:
+    """Gauss-Jordan on eight positive definite systems at once. The last column becomes the solution."""
+    for pivot in range(TERMS):
+        scale = 1.0 / load(system, (pivot, pivot, 0))
+        for column in range(pivot, TERMS + 1):
+            store(system, (pivot, column, 0), load(system, (pivot, column, 0)) * scale)
+        for row in range(TERMS):
+            factor = load(system, (row, pivot, 0))
+            for column in range(pivot, TERMS + 1 if row != pivot else 0):
+                reduced = load(system, (row, column, 0)) - factor * load(system, (pivot, column, 0))
+                store(system, (row, column, 0), reduced)
