@@ -17,6 +17,8 @@ _CHUNK_ROWS = 32
 _REPORTS = 18
 # A person needs longer to read a line than the learner does to earn it.
 _PAUSE_SECONDS = 0.2
+# The bar shows what is left above this.
+_FLOOR_DB = -50
 _DB_A_MARK = 2
 
 
@@ -47,11 +49,11 @@ def _play(scene: Scene, client: Client, learner_id: str, console: Console) -> No
             chunks = (scene.rows(_CHUNK_ROWS) for _ in range(stream.position, total, _CHUNK_ROWS))
             (latest,) = deque(stream.map(chunks), maxlen=1)
             info, score = learner.info(), scene.score(learner.weights(), latest)
-            scores.append(score)
-            bar = "#" * round(max(0.0, scores[0] - score) / _DB_A_MARK)
-            console.print(
-                f"{info.position:>9,}  {info.status:<11} {info.eta:>8.1e}  {score:>8.1f} dB  [green]{bar}[/]"
-            )
+            line = f"{info.position:>9,}  {info.status:<11} {info.eta:>8.1e}"
+            if score is not None:
+                scores.append(score)
+                line += f"  {score:>8.1f} dB  [green]{'#' * round((score - _FLOOR_DB) / _DB_A_MARK)}[/]"
+            console.print(line)
             if console.is_terminal:
                 time.sleep(_PAUSE_SECONDS)
     console.print(f"\nIn one pass, {scene.measure} went from {scores[0]:.1f} dB to {scores[-1]:.1f} dB.")
@@ -59,5 +61,5 @@ def _play(scene: Scene, client: Client, learner_id: str, console: Console) -> No
 
 def _checkpoints(length: int) -> list[int]:
     """Evenly spaced on a log axis, on which an error that falls as 1/t is a straight line."""
-    chunks = np.geomspace(1, length // _CHUNK_ROWS, _REPORTS).round().astype(int)
+    chunks = np.geomspace(2, length // _CHUNK_ROWS, _REPORTS).round().astype(int)
     return [int(count) * _CHUNK_ROWS for count in np.unique(chunks)]

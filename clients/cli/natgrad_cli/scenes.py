@@ -18,7 +18,8 @@ class Scene(Protocol):
     def rows(self, count: int) -> Array:
         """The next rows of the stream."""
 
-    def score(self, weights: Mapping[str, Array], latest: Result) -> float: ...
+    def score(self, weights: Mapping[str, Array], latest: Result) -> float | None:
+        """None while the learner gives nothing to score."""
 
 
 class Unmixing:
@@ -39,10 +40,12 @@ class Unmixing:
         sources = self._random.laplace(size=(count, self.CHANNELS))
         return (sources @ self._mixing.T).astype(np.float32)
 
-    def score(self, weights: Mapping[str, Array], latest: Result) -> float:
+    def score(self, weights: Mapping[str, Array], latest: Result) -> float | None:
         """The power of the other sources in an output over that of its own, averaged over the outputs."""
         power = (weights["unmixing"] @ self._mixing) ** 2
         power = power[power.any(axis=1)]
+        if not power.size:
+            return None
         return float(10 * np.log10(np.mean(power.sum(axis=1) / power.max(axis=1) - 1)))
 
 
