@@ -19,7 +19,8 @@ class History:
     def __init__(self, learner: AnyLearner) -> None:
         self._learner = learner
         self._points = [self._now()]
-        self._spacing = _FIRST_SPACING
+        # An imported learner goes on at the spacing that it would have reached here.
+        self._spacing = max(_FIRST_SPACING, 2 * learner.position // MAX_POINTS)
         self._due = learner.position + self._spacing
         self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
 
