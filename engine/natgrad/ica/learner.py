@@ -7,6 +7,7 @@ import numpy as np
 
 from natgrad.chunk import Layout
 from natgrad.eta import set_schedule
+from natgrad.handle import handle_of
 from natgrad.ica.choices import FOLLOWING, MATCHED, Choices, Chooser, new_choices
 from natgrad.ica.config import ICAConfig
 from natgrad.ica.newton import expected_cross_talk
@@ -14,7 +15,6 @@ from natgrad.ica.past import RECENT_ROWS
 from natgrad.ica.state import ONLINE, WARMING, Core, block_rows, new_core
 from natgrad.ica.step import step
 from natgrad.ica.supervisor import Records, Supervisor, new_records
-from natgrad.jit import handle_of
 from natgrad.learner import Learner, Step
 from natgrad.result import Array, Event, Status
 from natgrad.state import require_range

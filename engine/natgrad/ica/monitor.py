@@ -18,33 +18,43 @@ from natgrad.state import Record, record
 
 # A stream whose usual dispersion is below this is close to the model: independent rows and sources.
 IDEAL = 1.6
+ALARM_ROWS = 384
 _USUAL_BLOCKS = 32
 # Gradients are summed over windows of 4, 8, 16, … blocks.
 _SHORTEST, _WINDOWS = 4, 10
 # Standard deviations by which a window's sum must exceed chance.
 _SIGNIFICANT = 4.5
+# The weights' own noise lasts a while too, and adds up to this much with no drift at all.
+_MARGIN = 1.2
 
 
 class Monitor(NamedTuple):
     sums: Array  # (window, outputs, outputs)
     energies: Array  # the summed squares of what went into each
     streaks: Array  # significant windows in a row
-    # suspicion: rows of evidence for an abrupt change, which began at clock `onset`, and is `widespread`
-    # unless one component holds it. lag: once a drift is found, the squared error of a weight, and `span` the rows that showed it.
+    # suspicion: rows of evidence for an abrupt change, of which `alarm` call the supervisor. It began at
+    # clock `onset`, is `widespread` unless one component holds it, and `stray` if it is a new dimension.
+    # lag: once a drift is found, the squared error of a weight. span: the rows that showed it.
     counts: Record
 
 
 def new_monitor(outputs: int, patience: int) -> Monitor:
     counts = record(
-        patience=patience, blocks=0, onset=0, suspicion=0.0, relief=2.0, widespread=0, lag=0.0, span=0
-    )
+        patience=patience, alarm=ALARM_ROWS, suspicion=0.0, onset=0, widespread=0, stray=0,
+        blocks=0, lag=0.0, span=0,
+    )  # fmt: skip
     return Monitor(zeros((_WINDOWS, outputs, outputs)), np.zeros(_WINDOWS), np.zeros(_WINDOWS), counts)
+
+
+def clear_windows(monitor: Monitor) -> None:
+    monitor.sums[:] = monitor.energies[:] = monitor.streaks[:] = 0
+    monitor.counts["blocks"] = monitor.counts["lag"] = 0
 
 
 def calm(monitor: Monitor) -> None:
     """Forget all evidence."""
-    monitor.sums[:] = monitor.energies[:] = monitor.streaks[:] = 0
-    monitor.counts["blocks"] = monitor.counts["suspicion"] = monitor.counts["lag"] = 0
+    clear_windows(monitor)
+    monitor.counts["alarm"], monitor.counts["suspicion"] = ALARM_ROWS, 0
 
 
 @jit
@@ -108,13 +118,13 @@ def weigh_suspicion(
 ) -> None:
     """Count a block for or against a change. `stray`: it has energy outside the known subspace."""
     if not (surprising or stray):
-        counts.suspicion = max(counts.suspicion - counts.relief * rows, 0.0)
+        # A new source may be as sparse as blinks, so its evidence fades slowly.
+        counts.suspicion = max(counts.suspicion - rows * (1 / 32 if counts.stray else 2.0), 0.0)
         return
     if counts.suspicion == 0:
         counts.onset = clock
-    # A new source may be as sparse as blinks, so its evidence fades slowly. Background noise in a pause
-    # does not follow the mixing, so quiet blocks count for little.
-    counts.relief = 1 / 32 if stray else 2.0
+    counts.stray = stray
+    # Background noise in a pause does not follow the mixing, so quiet blocks count for little.
     counts.suspicion = min(counts.suspicion + (rows if power > 0.01 else rows / 8), counts.patience)
 
 
@@ -136,11 +146,11 @@ def weigh_drift(monitor: Monitor, fit: Record, innovation: Array, energy: float,
         span, energy = blocks * rows, monitor.energies[window]
         ratio = _energy(sums[window]) / max(energy, 1e-30)
         # In a real recording the sources themselves come and go, which looks like drift in proportion.
-        significant = ratio > chance * fit.usual
+        significant = ratio > _MARGIN * chance * fit.usual
         monitor.streaks[window] = monitor.streaks[window] + 1 if significant else 0
         # A window much shorter than the memory must confirm itself, or a burst could pass for a drift.
-        needed = 1 if span > fit.memory / 4 else max(2, min(counts.patience, fit.memory / 2) / span)
-        if span <= fit.memory and monitor.streaks[window] >= needed:
+        needed = 1 if span > fit.memory / 8 else max(2, min(counts.patience, fit.memory / 2) / span)
+        if span <= fit.memory / 2 and monitor.streaks[window] >= needed:
             counts.lag = max(counts.lag, (ratio - 1) / span)
             counts.span = span * int(monitor.streaks[window])
         monitor.energies[window] = 0

@@ -31,7 +31,7 @@ def new_removal(width: int, outputs: int, baseline_rows: float) -> Removal:
         np.ones(outputs),
         zeros(width, np.float64),
         zeros(width, np.float64),
-        record(chosen=0, seen=0.0, baseline_rows=max(baseline_rows, 16.0)),
+        record(chosen=0, seen=0.0, baseline_rows=float(max(baseline_rows, 16))),
     )
 
 

@@ -5,13 +5,13 @@ Everything is tied to the count of rows and nothing to the ends of a chunk, so c
 
 import numpy as np
 
-from natgrad.ica.highpass import Highpass, filter_row, prime
+from natgrad.ica.highpass import filter_row, prime
 from natgrad.ica.learning import learn_block, plan_block, replay
 from natgrad.ica.past import RECENT_ROWS, remember
-from natgrad.ica.removal import Removal, clean_row
-from natgrad.ica.screening import BAD, GOOD, PATIENCE, SILENT, Sensors, screen, stage
+from natgrad.ica.removal import clean_row
+from natgrad.ica.screening import BAD, GOOD, PATIENCE, WILD, screen, stage
 from natgrad.ica.state import REPLAYING, WARMING, Core
-from natgrad.jit import Handle, inline, jit, kernel
+from natgrad.jit import jit, kernel
 from natgrad.matmul import matmul
 from natgrad.result import Array
 from natgrad.simd import LANES, load, store
@@ -19,20 +19,13 @@ from natgrad.simd import LANES, load, store
 
 @kernel
 def step(
-    handle: Handle, singles: Array, doubles: Array, t: int, signals: Array, eta: Array, cleaned: Array
+    core: Core, singles: Array, doubles: Array, t: int, signals: Array, eta: Array, cleaned: Array
 ) -> int:
     """Process rows from `t` on. The chunk is `singles` or `doubles`, and the other is empty.
 
     Gives −1 at the end of the chunk, or the next row if the supervisor is needed first.
     """
-    return _step(handle.state, singles, doubles, t, signals, eta, cleaned)
-
-
-@inline
-def _step(
-    core: Core, singles: Array, doubles: Array, t: int, signals: Array, eta: Array, cleaned: Array
-) -> int:
-    sensors, highpass, removal, past, model, solver, monitor, scratch = core
+    past, model, solver, monitor, scratch = core.past, core.model, core.solver, core.monitor, core.scratch
     counts, plan, block = past.counts, solver.plan, len(solver.y)
     if plan.revised:
         remember(past, counts.clock - plan.adopt, plan.adopt, plan.adopt)
@@ -42,7 +35,7 @@ def _step(
     while t < len(eta):
         first = counts.clock % RECENT_ROWS + counts.fill
         room = past.recent[first : first + min(block - counts.fill, len(eta) - t)]
-        rows, verdict = _gather(sensors, highpass, removal, singles, doubles, t, room, cleaned)
+        rows, verdict = _gather(core, singles, doubles, t, room, cleaned)
         y = solver.y[counts.fill : counts.fill + rows]
         matmul(room[:rows, : plan.channels], solver.published, y)
         _emit(y, verdict, plan.eta, signals[t : t + rows], eta[t : t + rows])
@@ -58,29 +51,23 @@ def _step(
             counts.clock += block
             counts.fill = 0
             plan_block(model, solver, len(past.reservoir))
-            alarmed = monitor.counts.lag > 0 or monitor.counts.suspicion >= monitor.counts.patience
+            alarmed = monitor.counts.lag > 0 or monitor.counts.suspicion >= monitor.counts.alarm
             if counts.clock >= plan.review_at or plan.failed or (alarmed and plan.eta > 0):
                 return t
-        if sensors.counts.switch_due:
+        if core.sensors.counts.switch_due:
             return t
     return -1
 
 
 @jit
 def _gather(
-    sensors: Sensors,
-    highpass: Highpass,
-    removal: Removal,
-    singles: Array,
-    doubles: Array,
-    t: int,
-    room: Array,
-    cleaned: Array,
+    core: Core, singles: Array, doubles: Array, t: int, room: Array, cleaned: Array
 ) -> tuple[int, int]:
     """Screen, filter and clean rows into `room`, up to the first that is not good or switches a channel.
 
     Gives their number, and the verdict on the last.
     """
+    sensors, highpass, removal = core.sensors, core.highpass, core.removal
     counts, verdict = sensors.counts, GOOD
     for taken in range(len(room)):
         slot = counts.rows % PATIENCE
@@ -97,7 +84,7 @@ def _gather(
             prime(highpass, row)
             removal.counts.seen = 0
             counts.primed = verdict == GOOD
-        advance = verdict == GOOD or verdict == SILENT
+        advance = verdict not in (BAD, WILD)
         filter_row(highpass, row, room[taken], advance)
         if advance:
             for j in range(0, row.size, LANES):

@@ -119,3 +119,10 @@ def dependence(unmixing: Array, basis: Array, rows: Array) -> float:
         ]
     )
     return float(entropies.sum() - np.linalg.slogdet(unmixing @ basis)[1])
+
+
+def correlatedness(outputs: Array) -> float:
+    """The mutual information that the outputs' correlations alone account for, in nats for each but one."""
+    moments = outputs.T @ outputs + 1e-30 * np.eye(outputs.shape[1])
+    sizes = np.sqrt(moments.diagonal())
+    return float(-np.linalg.slogdet(moments / sizes / sizes[:, None])[1] / (2 * max(len(sizes) - 1, 1)))

@@ -9,14 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from natgrad.ica.config import ICAConfig
-from natgrad.ica.monitor import IDEAL, calm
+from natgrad.ica.monitor import ALARM_ROWS, IDEAL, calm, clear_windows
 from natgrad.ica.past import RECENT_ROWS, keep_only, latest
 from natgrad.ica.score import forget_score
 from natgrad.ica.screening import GRACE, PATIENCE, RECOVERY
 from natgrad.ica.state import ONLINE, REPLAYING, WARMING, Core, Model, block_rows, new_model, warm_up_rows
-from natgrad.ica.subspace import Subspace, align, dependence, find_subspace, mixing_of, without_channels
+from natgrad.ica.subspace import (
+    Subspace,
+    align,
+    correlatedness,
+    dependence,
+    find_subspace,
+    mixing_of,
+    without_channels,
+)
 from natgrad.result import Array, Event
-from natgrad.simd import padded
 from natgrad.state import Record, copy_state, record
 
 NEVER = 2**62
@@ -28,6 +35,11 @@ _HOLD_ROWS = 16384
 # A drift that would shorten the memory by this factor is a change.
 _CHANGE_FACTOR = 8
 _LEAST_ROWS_EACH = 48
+# The sources of a real recording come and go. Only a memory this long averages over that.
+_LEAST_REAL_ROWS = 65536
+# Nats of correlation for each output, above which old weights no longer fit a real recording.
+_CHANGE_NATS = 0.45
+DEBUG = 0
 
 
 class Records(NamedTuple):
@@ -35,15 +47,17 @@ class Records(NamedTuple):
 
     fallback: Model  # the model before the last change or loss of a channel
     fallback_active: Array  # its channels; none if there is no fallback
+    anchor: Array  # the weights at the time when a change was first suspected
     marks: Record
 
 
 def new_records(config: ICAConfig) -> Records:
     marks = record(
         epoch=0, retried=0, saved_at=0, start_at=warm_up_rows(config),
-        subspace_at=NEVER, trial_at=NEVER, tracking_until=0,
+        onset=0, verdict_at=0, subspace_at=NEVER, trial_at=NEVER, tracking_until=0,
     )  # fmt: skip
-    return Records(new_model(config), np.zeros(padded(config.channels)), marks)
+    fallback = new_model(config)
+    return Records(fallback, np.zeros(len(fallback.weights)), np.zeros_like(fallback.weights), marks)
 
 
 class Supervisor:
@@ -61,7 +75,8 @@ class Supervisor:
             return NEVER
         if self._fit["phase"] == WARMING:
             return int(self._marks["start_at"])
-        return int(min(self._marks["subspace_at"], self._marks["trial_at"]))
+        verdict_at = self._marks["verdict_at"] if self._core.monitor.counts["alarm"] == NEVER else NEVER
+        return int(min(self._marks["subspace_at"], self._marks["trial_at"], verdict_at))
 
     @property
     def epoch(self) -> int:
@@ -113,8 +128,12 @@ class Supervisor:
         elif self._fit["phase"] == WARMING:
             if self._clock >= self._marks["start_at"]:
                 self._start()
-        elif monitor["suspicion"] >= monitor["patience"]:
-            self._change(self._clock - monitor["onset"] - self._block)
+        elif monitor["suspicion"] >= monitor["alarm"]:
+            self._records.anchor[:] = self._core.solver.published
+            self._marks["verdict_at"] = self._clock + monitor["patience"] - monitor["suspicion"]
+            self._marks["onset"], monitor["alarm"] = monitor["onset"], NEVER
+        elif monitor["alarm"] == NEVER and self._clock >= self._marks["verdict_at"]:
+            self._judge_suspicion()
         elif monitor["lag"]:
             self._drift(monitor["lag"], monitor["span"])
         elif self._clock >= self._marks["trial_at"]:
@@ -174,6 +193,26 @@ class Supervisor:
         else:
             self._marks["epoch"] += 1
 
+    def _judge_suspicion(self) -> None:
+        """A change is still there after the longest burst has ended."""
+        monitor = self._core.monitor.counts
+        monitor["alarm"] = ALARM_ROWS
+        lasting = monitor["suspicion"] >= 0.7 * monitor["patience"]
+        if self._fit["usual"] < IDEAL or monitor["stray"]:
+            changed = lasting
+        else:
+            # The learner has been adapting to these rows, so it is the earlier weights that are judged.
+            anchor = self._records.anchor[: self._config.channels, : self._fit["rank"]]
+            parts = np.array_split(self._latest(min(monitor["patience"], RECENT_ROWS) - 2 * self._block), 3)
+            worst = min(correlatedness(part @ anchor) for part in parts)
+            if DEBUG:
+                print("   verdict", self._row, lasting, round(worst, 2), round(self._fit["usual"], 1))
+            changed = worst > _CHANGE_NATS
+            if lasting and not changed:
+                monitor["suspicion"] = self._fit["judged"] = 0  # The stream has a new usual.
+        if changed:
+            self._change(self._clock - max(self._marks["onset"], self._clock - RECENT_ROWS) - self._block)
+
     def _change(self, rows: int) -> None:
         self._report(
             "change_detected", "The mixing has changed, so learning starts again.", rows_ago=int(rows)
@@ -185,15 +224,13 @@ class Supervisor:
     def _drift(self, lag: float, span: int) -> None:
         """Shorten the memory to where the error of lag is no more than that of noise."""
         memory = self._fit["memory"]
-        shorter = max(
-            1 / (1 / memory + lag),
-            min(
-                memory,
-                _LEAST_ROWS_EACH * self._fit["rank"],
-            ),
-            self._warm_up,
-        )
-        if shorter * _CHANGE_FACTOR < memory and self._clock >= self._marks["tracking_until"]:
+        ideal = self._fit["usual"] < IDEAL
+        least = max(_LEAST_ROWS_EACH * self._fit["rank"], self._warm_up) if ideal else _LEAST_REAL_ROWS
+        shorter = max(1 / (1 / memory + lag), least)
+        self._core.monitor.counts["lag"] = 0
+        if shorter >= memory:
+            return
+        if ideal and shorter * _CHANGE_FACTOR < memory:
             self._change(span)
             return
         if self._clock >= self._marks["tracking_until"]:
@@ -205,7 +242,7 @@ class Supervisor:
         self._fit["memory"] = shorter
         self._marks["tracking_until"] = self._clock + 4 * shorter
         self._marks["subspace_at"] = min(self._marks["subspace_at"], self._clock + shorter)
-        calm(self._core.monitor)
+        clear_windows(self._core.monitor)
 
     def _refresh_subspace(self) -> None:
         """More rows may show a higher rank, or better principal components."""
