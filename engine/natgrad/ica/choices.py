@@ -6,7 +6,6 @@ import numpy as np
 
 from natgrad.ica.artefacts import HISTORY_RATE, blink_evidence, reference_evidence
 from natgrad.ica.config import Clean, ICAConfig
-from natgrad.ica.monitor import IDEAL
 from natgrad.ica.past import RECENT_ROWS, latest
 from natgrad.ica.state import Core, block_rows
 from natgrad.ica.supervisor import NEVER, Supervisor
@@ -112,7 +111,7 @@ class Chooser:
                 self._select(clean, unmixing, mixing)
                 marks["select_at"] = clock + self._stride * min(marks["kept"] // 16, _HISTORY_ROWS // 16)
         self._set_filters(unmixing, mixing)
-        watchful = marks["disturbed"] or self._core.monitor.counts["suspicion"] > 0
+        watchful = marks["disturbed"] or self._core.monitor["suspicion"] > 0
         marks["review_at"] = clock + (self._block if watchful else self._second)
         return self._events
 
@@ -124,8 +123,8 @@ class Chooser:
 
     def _notice_disturbance(self) -> None:
         """Until a change is confirmed the old weights stay in force, and would remove the wrong thing."""
-        monitor, marks = self._core.monitor.counts, self._choices.marks
-        enough = monitor["patience"] / (8 if self._core.model.fit["usual"] < IDEAL else 2)
+        monitor, marks = self._core.monitor, self._choices.marks
+        enough = monitor["patience"] / (8 if self._core.model.fit["ideal"] else 2)
         marks["disturbed"] = monitor["suspicion"] >= enough and monitor["widespread"]
 
     def _follow(self, slot: int, unmixing: Array, mixing: Array, shuffled: bool) -> None:

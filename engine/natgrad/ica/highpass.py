@@ -16,6 +16,7 @@ MEAN_ROWS = 4096
 
 class Highpass(NamedTuple):
     origin: Array  # the running mean, or the row from which the filter started
+    settled: Array  # the running mean at the end of the last block that was no burst
     delays: Array  # two for each of the two sections
     terms: Record
 
@@ -33,17 +34,28 @@ def new_highpass(width: int, cutoff: float) -> Highpass:
             terms[f"{section}2"] = (damping - 1 - k * k) / scale
             gain /= scale
         terms["gain"] = gain
-    return Highpass(zeros(width, np.float64), zeros((4, width), np.float64), terms)
+    return Highpass(zeros(width, np.float64), zeros(width, np.float64), zeros((4, width), np.float64), terms)
 
 
 @jit
 def prime(highpass: Highpass, row: Array) -> None:
     """Start as if `row` had always been there."""
     for j in range(row.size):
-        highpass.origin[j] = row[j]
+        highpass.origin[j] = highpass.settled[j] = row[j]
         for delay in range(4):
             highpass.delays[delay, j] = 0
     highpass.terms.rows = 0
+
+
+@jit
+def settle_mean(highpass: Highpass, burst: bool) -> None:
+    """Take a burst back out of the running mean, where it would stay for thousands of rows."""
+    if highpass.terms.gain == 0:
+        undo = burst and highpass.terms.rows > MEAN_ROWS // 8  # A young mean is worse than none.
+        for j in range(0, highpass.origin.size, LANES):
+            mean = load(highpass.settled, j) if undo else load(highpass.origin, j)
+            store(highpass.origin, j, mean)
+            store(highpass.settled, j, mean)
 
 
 @inline

@@ -106,11 +106,11 @@ class ICA(Learner[ICAConfig, State]):
         core = self._state.core
         if core.model.fit["phase"] == WARMING:
             return "warming_up"
-        if core.past.counts["clock"] < self._state.records.marks["tracking_until"]:
+        if core.past.counts["clock"] < core.drift.counts["until"]:
             return "tracking"
         if self._config.eta.rule == "constant" and core.model.fit["age"] * self._config.eta.value >= 8:
             return "tracking"
-        doubtful = core.monitor.counts["suspicion"] >= core.monitor.counts["patience"] / 2
+        doubtful = core.monitor["suspicion"] >= core.monitor["patience"] / 2
         return "converged" if self._cross_talk_db() <= CONVERGED_DB and not doubtful else "converging"
 
     def weights(self) -> dict[str, Array]:

@@ -3,19 +3,13 @@
 import numpy as np
 
 from natgrad.eta import AUTO, next_eta
-from natgrad.ica.monitor import (
-    IDEAL,
-    Monitor,
-    inverse_sizes,
-    is_surprising,
-    normalise,
-    weigh_drift,
-    weigh_suspicion,
-)
+from natgrad.ica.drift import energies_of, weigh_drift
+from natgrad.ica.highpass import settle_mean
+from natgrad.ica.monitor import inverse_sizes, is_burst, is_stray, is_surprising, normalise, weigh_suspicion
 from natgrad.ica.newton import invert_hessian, newton_step, rescale
 from natgrad.ica.past import RECENT_ROWS, Past, remember
 from natgrad.ica.score import apply_score, fit_score, tame
-from natgrad.ica.state import ONLINE, REPLAYING, WARMING, Model, Scratch, Solver
+from natgrad.ica.state import ONLINE, REPLAYING, WARMING, Core, Model, Scratch, Solver
 from natgrad.jit import jit
 from natgrad.matmul import matmul
 from natgrad.result import Array
@@ -41,7 +35,7 @@ _LONGEST_MEMORY = 2.0**22
 def plan_block(model: Model, solver: Solver, capacity: int) -> None:
     """Set η and the number of replay steps for the next block."""
     fit, plan, schedule = model.fit, solver.plan, solver.schedule
-    ideal = fit.usual < IDEAL
+    ideal = fit.ideal > 0
     if fit.phase == REPLAYING and (
         schedule.rule != AUTO or fit.age >= capacity * (1 if ideal else _SPARSEST)
     ):
@@ -115,17 +109,15 @@ def replay(past: Past, model: Model, solver: Solver, scratch: Scratch) -> None:
 
 
 @jit
-def learn_block(past: Past, model: Model, solver: Solver, monitor: Monitor, scratch: Scratch) -> None:
+def learn_block(core: Core) -> None:
     """Judge the block that has just been filled, learn from it unless it is a burst, and publish."""
+    past, model, solver, scratch = core.past, core.model, core.solver, core.scratch
     fit, plan, y = model.fit, solver.plan, solver.y
     rows, clock = len(y), past.counts.clock
     tame(y, fit.rank)
     _gradient(model, scratch, y)
-    burst = False
-    if solver.schedule.rule == AUTO and not plan.holding:
-        first = clock % RECENT_ROWS
-        stray = _is_stray(past.recent[first : first + rows], model.probe)
-        burst = _judge(monitor, fit, scratch, y, clock, stray, solver.schedule.frozen == 0)
+    burst = solver.schedule.rule == AUTO and not plan.holding and _judge(core)
+    settle_mean(core.highpass, burst)
     if burst or solver.schedule.frozen:
         return
     fit.age += rows
@@ -147,35 +139,24 @@ def learn_block(past: Past, model: Model, solver: Solver, monitor: Monitor, scra
 
 
 @jit
-def _judge(
-    monitor: Monitor, fit: Record, scratch: Scratch, y: Array, clock: int, stray: bool, learning: bool
-) -> bool:
-    """Show the block to the monitor. True if it is a burst that would only do harm."""
-    power, largest_share = inverse_sizes(y, fit.rank, scratch.levels)
-    inverse_sizes(scratch.phi, fit.rank, scratch.scales)
-    energy = normalise(scratch.gradient, scratch.levels, scratch.scales, len(y), scratch.step)
-    surprising = is_surprising(fit, energy / max(fit.rank * (fit.rank - 1), 1))
-    weigh_suspicion(monitor.counts, clock, len(y), surprising, stray, power)
-    if learning and not surprising:
-        weigh_drift(monitor, fit, scratch.step, energy, len(y))
-    if surprising:
-        monitor.counts.widespread = largest_share < 0.9
-    # In a real recording artefacts are sources to be learned. So is a burst that one component holds.
-    return bool(surprising and fit.usual < IDEAL and monitor.counts.widespread)
-
-
-@jit
-def _is_stray(rows: Array, probe: Array) -> bool:
-    used = splat(False)
-    for j in range(0, probe.size, LANES):
-        used |= abs(load(probe, j)) > 0.0
-    energy = 0.0
-    for t in range(len(rows) if any_lane(used) else 0):
-        products = splat(np.float32(0))
-        for j in range(0, probe.size, LANES):
-            products = fma(load(rows, (t, j)), load(probe, j), products)
-        energy += total(products) ** 2
-    return energy > len(rows)
+def _judge(core: Core) -> bool:
+    """Show the block to the monitors. True if it is a burst that would only do harm."""
+    fit, monitor, scratch, y = core.model.fit, core.monitor, core.scratch, core.solver.y
+    rows, rank, clock = len(y), fit.rank, core.past.counts.clock
+    power, largest_share = inverse_sizes(y, rank, scratch.levels)
+    inverse_sizes(scratch.phi, rank, scratch.scales)
+    shape = normalise(scratch.gradient, scratch.levels, scratch.scales, rows, scratch.step) / rank
+    energies = energies_of(scratch.step)
+    dispersion = (energies[0] + energies[1]) / max(rank * (rank - 1), 1)
+    surprising = is_surprising(monitor, fit, dispersion, shape, power)
+    stray = is_stray(core.past.recent[clock % RECENT_ROWS :][:rows], core.model.probe)
+    weigh_suspicion(monitor, clock, rows, surprising, stray, power)
+    burst = is_burst(monitor, fit, core.model.score.curvature, surprising, largest_share)
+    # One very loud source shows up errors in the weights that are too small to count as lag.
+    lopsided = largest_share * (rank - 1) > 8 * (1 - largest_share)
+    if not (surprising or burst or lopsided or core.solver.schedule.frozen):
+        weigh_drift(core.drift, fit, scratch.step, energies, clock, rows, monitor.patience)
+    return burst
 
 
 @jit

@@ -8,7 +8,8 @@ import numpy as np
 from natgrad.eta import new_schedule
 from natgrad.ica.config import ICAConfig
 from natgrad.ica.highpass import MEAN_ROWS, Highpass, new_highpass
-from natgrad.ica.monitor import Monitor, new_monitor
+from natgrad.ica.monitor import new_monitor
+from natgrad.ica.drift import Drift, new_drift
 from natgrad.ica.past import RECENT_ROWS, Past, new_past
 from natgrad.ica.removal import BASELINE_HZ, Removal, new_removal
 from natgrad.ica.score import TERMS, Score, new_score
@@ -32,7 +33,7 @@ class Model(NamedTuple):
     own: Array  # the inverse Hessian
     other: Array
     # memory: the rows that the weights stand for. age: rows learned since the last restart.
-    # usual: the usual dispersion, over `judged` blocks.
+    # usual, shape: the monitor's usual dispersion and shape, over `judged` blocks.
     fit: Record
 
 
@@ -67,7 +68,8 @@ class Core(NamedTuple):
     past: Past
     model: Model
     solver: Solver
-    monitor: Monitor
+    monitor: Record
+    drift: Drift
     scratch: Scratch
 
 
@@ -90,7 +92,7 @@ def new_model(config: ICAConfig) -> Model:
         new_score(outputs),
         zeros((outputs, outputs)),
         zeros((outputs, outputs)),
-        record(phase=WARMING, rank=0, memory=0.0, age=0, usual=1.0, judged=0),
+        record(phase=WARMING, rank=0, memory=0.0, age=0, usual=1.0, shape=0.0, shape_spread=0.0, judged=0, ideal=0),
     )
 
 
@@ -112,7 +114,8 @@ def new_core(config: ICAConfig) -> Core:
         Solver(
             zeros((width, outputs)), zeros((width, outputs)), zeros((block, outputs)), new_schedule(), plan
         ),
-        new_monitor(outputs, int(patience)),
+        new_monitor(int(patience)),
+        new_drift(outputs),
         Scratch(
             zeros((block, outputs)),
             zeros((block, outputs)),

@@ -47,11 +47,11 @@ def step(
             plan.done += 1
         if counts.fill == block:
             if model.fit.phase != WARMING:
-                learn_block(past, model, solver, monitor, scratch)
+                learn_block(core)
             counts.clock += block
             counts.fill = 0
             plan_block(model, solver, len(past.reservoir))
-            alarmed = monitor.counts.lag > 0 or monitor.counts.suspicion >= monitor.counts.alarm
+            alarmed = core.drift.counts.lag > 0 or monitor.suspicion >= monitor.alarm
             if counts.clock >= plan.review_at or plan.failed or (alarmed and plan.eta > 0):
                 return t
         if core.sensors.counts.switch_due:

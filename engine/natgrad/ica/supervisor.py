@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from natgrad.ica.config import ICAConfig
-from natgrad.ica.monitor import ALARM_ROWS, IDEAL, calm, clear_windows
+from natgrad.ica.monitor import ALARM_ROWS
+from natgrad.ica.drift import clear_windows
 from natgrad.ica.past import RECENT_ROWS, keep_only, latest
 from natgrad.ica.score import forget_score
 from natgrad.ica.screening import GRACE, PATIENCE, RECOVERY
@@ -54,7 +55,7 @@ class Records(NamedTuple):
 def new_records(config: ICAConfig) -> Records:
     marks = record(
         epoch=0, retried=0, saved_at=0, start_at=warm_up_rows(config),
-        onset=0, verdict_at=0, subspace_at=NEVER, trial_at=NEVER, tracking_until=0,
+        onset=0, verdict_at=0, subspace_at=NEVER, trial_at=NEVER, recheck=0,
     )  # fmt: skip
     fallback = new_model(config)
     return Records(fallback, np.zeros(len(fallback.weights)), np.zeros_like(fallback.weights), marks)
@@ -75,7 +76,7 @@ class Supervisor:
             return NEVER
         if self._fit["phase"] == WARMING:
             return int(self._marks["start_at"])
-        verdict_at = self._marks["verdict_at"] if self._core.monitor.counts["alarm"] == NEVER else NEVER
+        verdict_at = self._marks["verdict_at"] if self._core.monitor["alarm"] == NEVER else NEVER
         return int(min(self._marks["subspace_at"], self._marks["trial_at"], verdict_at))
 
     @property
@@ -116,7 +117,7 @@ class Supervisor:
     def review(self, row: int) -> list[Event]:
         """Do what is due before `row`."""
         self._row, self._events = row, []
-        monitor = self._core.monitor.counts
+        monitor = self._core.monitor
         if self._core.sensors.counts["switch_due"]:
             self._switch_channels()
         if self._core.solver.schedule["frozen"] or self._core.past.counts["fill"]:
@@ -134,8 +135,8 @@ class Supervisor:
             self._marks["onset"], monitor["alarm"] = monitor["onset"], NEVER
         elif monitor["alarm"] == NEVER and self._clock >= self._marks["verdict_at"]:
             self._judge_suspicion()
-        elif monitor["lag"]:
-            self._drift(monitor["lag"], monitor["span"])
+        elif self._core.drift.counts["lag"]:
+            self._drift()
         elif self._clock >= self._marks["trial_at"]:
             self._end_hold() if self._plan["holding"] else self._try_fallback()
         elif self._clock >= self._marks["subspace_at"]:
@@ -145,8 +146,8 @@ class Supervisor:
     def _start(self) -> None:
         """End a warm-up."""
         sensors, rows = self._core.sensors, self._latest(RECENT_ROWS)
-        steps = np.sort(np.abs(np.diff(rows[: self._warm_up], axis=0)), axis=0)[self._warm_up * 9 // 10]
-        spoiled = (sensors.envelope[: len(steps)] > 200 * steps) & (steps > 0)
+        steps = np.sort(np.abs(np.diff(sensors.raw, axis=0)), axis=0)[PATIENCE * 7 // 8]
+        spoiled = (sensors.envelope > 10 * steps) & (steps > 0)
         if spoiled[self._active].any() and not self._marks["retried"]:
             # A spike came before there was a scale to judge it by, and is ringing in the high-pass.
             self._marks["retried"] = 1
@@ -181,12 +182,12 @@ class Supervisor:
         self._plan["holding"] = holding = holding and len(unmixing) == len(given)
         self._install(unmixing, subspace.basis, self._active, subspace.probe)
         forget_score(core.model.score)
-        self._fit["phase"], self._fit["judged"] = REPLAYING, 0
+        self._fit["phase"], self._fit["judged"], self._fit["ideal"] = REPLAYING, 0, 0
         self._fit["memory"] = self._fit["age"] = self._plan["adopt"] = len(recent)
         core.past.counts["stored"] = core.past.counts["cursor"] = 0
         core.past.counts["usable_from"] = self._clock - len(recent)
         self._marks["subspace_at"] = self._clock + len(recent)
-        self._marks["tracking_until"] = 0
+        core.drift.counts["until"] = 0
         if holding:
             core.solver.published[: given.shape[1], : len(given)] = given.T
             self._marks["trial_at"] = self._clock + _TRIAL_ROWS // 2
@@ -195,10 +196,10 @@ class Supervisor:
 
     def _judge_suspicion(self) -> None:
         """A change is still there after the longest burst has ended."""
-        monitor = self._core.monitor.counts
+        monitor = self._core.monitor
         monitor["alarm"] = ALARM_ROWS
         lasting = monitor["suspicion"] >= 0.7 * monitor["patience"]
-        if self._fit["usual"] < IDEAL or monitor["stray"]:
+        if self._fit["ideal"] or monitor["stray"]:
             changed = lasting
         else:
             # The learner has been adapting to these rows, so it is the earlier weights that are judged.
@@ -218,36 +219,54 @@ class Supervisor:
             "change_detected", "The mixing has changed, so learning starts again.", rows_ago=int(rows)
         )
         self._save_fallback()
+        # The filters still hold the old mixing, as an offset here and perhaps as a false dimension.
+        past = self._core.past
+        places = np.arange(self._clock - len(self._latest(max(rows, self._warm_up))), self._clock) % RECENT_ROWS
+        past.recent[places] -= past.recent[places].sum(axis=0) / max(len(places), 1)
+        self._core.sensors.counts["primed"] = 0
         self._restart(rows)
         self._marks["trial_at"] = self._clock + _TRIAL_ROWS
+        self._marks["recheck"] = self._clock
+        self._marks["subspace_at"] = self._clock + max(self._warm_up, 2 * _TRIAL_ROWS)
 
-    def _drift(self, lag: float, span: int) -> None:
+    def _drift(self) -> None:
         """Shorten the memory to where the error of lag is no more than that of noise."""
-        memory = self._fit["memory"]
-        ideal = self._fit["usual"] < IDEAL
-        least = max(_LEAST_ROWS_EACH * self._fit["rank"], self._warm_up) if ideal else _LEAST_REAL_ROWS
-        shorter = max(1 / (1 / memory + lag), least)
-        self._core.monitor.counts["lag"] = 0
-        if shorter >= memory:
-            return
-        if ideal and shorter * _CHANGE_FACTOR < memory:
+        drift, memory = self._core.drift.counts, self._fit["memory"]
+        ideal, factor, span = self._fit["ideal"], 1 + memory * drift["lag"], drift["span"]
+        drift["lag"] = drift["span"] = 0
+        if ideal and span and factor > _CHANGE_FACTOR:
             self._change(span)
             return
-        if self._clock >= self._marks["tracking_until"]:
+        # Under a steady drift, lag outgrows noise as the cube of the memory.
+        factor = min(factor, 1.5 * (factor / 1.5) ** (1 / 3))
+        least = max(_LEAST_ROWS_EACH * self._fit["rank"], 2 * self._warm_up) if ideal else _LEAST_REAL_ROWS
+        if (shorter := max(memory / factor, least)) >= memory:
+            return
+        if self._clock >= drift["until"]:
             self._report("drift_detected", "The mixing is drifting, so η rises to follow it.")
         if self._fit["phase"] == REPLAYING:
             stamps = self._core.past.stamps[: self._core.past.counts["stored"]]
             dropped = min(int(len(stamps) * (1 - shorter / memory)), len(stamps) - self._block)
             keep_only(self._core.past, np.partition(stamps, dropped)[dropped], NEVER, self._block)
         self._fit["memory"] = shorter
-        self._marks["tracking_until"] = self._clock + 4 * shorter
+        if drift["sure"]:
+            drift["until"] = self._clock + 8 * shorter
         self._marks["subspace_at"] = min(self._marks["subspace_at"], self._clock + shorter)
-        clear_windows(self._core.monitor)
+        clear_windows(self._core.drift)
 
     def _refresh_subspace(self) -> None:
         """More rows may show a higher rank, or better principal components."""
         self._marks["subspace_at"] = self._clock + self._fit["memory"]
-        if self._fit["rank"] == len(self._active) or self._plan["holding"]:
+        if since := self._marks["recheck"]:
+            self._marks["recheck"] = 0
+            rows = self._latest(self._clock - since)
+            if len(rows) >= self._warm_up and len(self._subspace(rows).whitening) < self._fit["rank"]:
+                self._restart(len(rows))
+        elif self._fit["rank"] < len(self._active) and not self._plan["holding"]:
+            self._widen()
+
+    def _widen(self) -> None:
+        if len(self.sample()) < self._warm_up:
             return
         subspace, unmixing = self._subspace(self.sample()), self.unmixing()[:, self._active]
         if len(subspace.whitening) == len(unmixing):
@@ -317,7 +336,7 @@ class Supervisor:
             else:
                 self._warm_up_again()
         self._drop_inactive()
-        calm(self._core.monitor)
+        self._calm()
 
     def _set_aside(self, channel: int) -> None:
         sensors = self._core.sensors
@@ -366,6 +385,7 @@ class Supervisor:
             records.fallback_active[:] = 0
         self._marks["epoch"] += 1
         self._marks["trial_at"] = self._clock if self._plan["holding"] else NEVER
+        self._fit["judged"] = self._marks["recheck"] = core.sensors.counts["primed"] = 0
         self._report_rank(rank)
         keep_only(core.past, 0, self._marks["saved_at"], self._block)
         enough = max(self._warm_up, min(self._fit["memory"], len(core.past.reservoir)) / 2)
@@ -375,11 +395,11 @@ class Supervisor:
             self._fit["phase"] = ONLINE
             if not self._is_worth_keeping():
                 self._warm_up_again()
-        calm(self._core.monitor)
+        self._calm()
 
     def _is_worth_keeping(self) -> bool:
         """Whether online steps from these weights will beat a fresh start with replay."""
-        enough = 256 * self._fit["rank"] if self._fit["usual"] < IDEAL else 32768
+        enough = 256 * self._fit["rank"] if self._fit["ideal"] else 32768
         return bool(self._fit["rank"] and self._fit["memory"] >= enough)
 
     def _warm_up_again(self) -> None:
@@ -387,7 +407,7 @@ class Supervisor:
         self._core.sensors.counts["primed"] = 0
         self._core.past.counts["usable_from"] = self._clock
         self._marks["start_at"] = self._clock + self._warm_up
-        calm(self._core.monitor)
+        self._calm()
 
     def _install(self, unmixing: Array, basis: Array, channels: Array, probe: Array | float = 0.0) -> None:
         """Put weights for these channels in force."""
@@ -399,7 +419,13 @@ class Supervisor:
         solver.published[:] = solver.fast[:] = model.weights
         self._fit["rank"] = len(unmixing)
         self._report_rank(rank or self._config.outputs)
-        calm(self._core.monitor)
+        self._calm()
+
+    def _calm(self) -> None:
+        """Forget all evidence of a change."""
+        monitor = self._core.monitor
+        monitor["alarm"], monitor["suspicion"], monitor["cooling"] = ALARM_ROWS, 0, 0
+        clear_windows(self._core.drift)
 
     def _subspace(self, rows: Array) -> Subspace:
         active = self._active
