@@ -15,29 +15,31 @@ from natgrad.simd import LANES, element, fma, load, splat, store, total, zeros
 from natgrad.state import Record, record
 
 _SHORTEST, _WINDOWS = 2, 11
-# Standard deviations above chance at which a drift is found, and at which one is still followed.
-_FINDING, _FOLLOWING = 3.5, 1.0
-# The noise of replay lasts a while too, and can add this much with no drift at all.
-_MARGIN = 1.45
+# Standard deviations above chance at which a drift is found.
+_SIGNIFICANT = 3.5
+# Replay trails its data a little, which raises the sums this much with no drift at all, up to this age.
+_REPLAY_BIAS, _BIASED_AGE = 1.2, 2**17
+# While a drift is followed, evidence is gathered until it calls for this much less memory, as a logarithm.
+_LEAST_PRESSURE = 0.25
 
 
 class Drift(NamedTuple):
     sums: Array  # (window, outputs, outputs)
     energies: Array  # of what went into each sum: the symmetric and the antisymmetric parts
     streaks: Array  # significant windows in a row
-    # lag: once found, the squared error of a weight. span: the rows since, if it came abruptly. sure: it is beyond
-    # doubt. until: the clock up to which a drift is being followed.
+    # factor: once it is over 1, how much shorter the memory should be. found: that is beyond doubt.
+    # span: the rows since it came, if abruptly. ceiling: a drift is followed while the memory is below this.
     counts: Record
 
 
 def new_drift(outputs: int) -> Drift:
-    counts = record(blocks=0, lag=0.0, span=0, sure=0, until=0)
+    counts = record(blocks=0, factor=0.0, found=0, span=0, turning=0, pressure=0.0, ceiling=0.0)
     return Drift(zeros((_WINDOWS, outputs, outputs)), np.zeros((_WINDOWS, 2)), np.zeros(_WINDOWS), counts)
 
 
 def clear_windows(drift: Drift) -> None:
     drift.sums[:] = drift.energies[:] = drift.streaks[:] = 0
-    drift.counts["blocks"] = drift.counts["lag"] = drift.counts["sure"] = drift.counts["span"] = 0
+    drift.counts["blocks"] = drift.counts["factor"] = drift.counts["pressure"] = 0
 
 
 @jit
@@ -66,16 +68,11 @@ def _chance(deviations: float, freedom: float) -> float:
 
 @jit
 def weigh_drift(
-    drift: Drift, fit: Record, gradient: Array, energies: tuple[float, float], clock: int, rows: int, patience: int
+    drift: Drift, fit: Record, gradient: Array, energies: tuple[float, float], rows: int, patience: int
 ) -> None:
     """Add a block's normalised gradient to the windows, and test those that it completes."""
     counts, sums = drift.counts, drift.sums
     counts.blocks += 1
-    pairs = max(fit.rank * (fit.rank - 1) / 2, 1)
-    # In a real recording the sources themselves come and go, which looks like drift in proportion.
-    usual = min(fit.usual, 1.15) if fit.ideal else fit.usual
-    sure = max(_chance(_FINDING, pairs), _MARGIN) * usual
-    likely = max(_chance(_FOLLOWING, pairs), 1.15) * usual if clock < counts.until else sure
     source, (stretch, turn) = gradient, energies
     for window in range(_WINDOWS):
         _move(source, sums[window])
@@ -85,20 +82,41 @@ def weigh_drift(
             drift.energies[window, 0], drift.energies[window, 1] = stretch, turn
             return
         drift.energies[window, 0] = drift.energies[window, 1] = 0
-        source, span = sums[window], blocks * rows
-        if span > fit.memory * 0.75:
-            continue  # The weights have moved within it, so its sum is their movement and not their lag.
-        sum_stretch, sum_turn = energies_of(source)
-        ratio = max(sum_stretch / (stretch + 1e-9), sum_turn / (turn + 1e-9))
-        long = span > fit.memory / 6
-        drift.streaks[window] = drift.streaks[window] + 1 if ratio > (likely if long else sure) else 0
-        # A window much shorter than the memory must confirm itself, or a burst could pass for a drift.
-        if drift.streaks[window] >= (1 if long else max(2, min(patience, fit.memory / 2) / span)):
-            counts.lag = max(counts.lag, (ratio - 1) / span)
-            if not long:
-                counts.span = span * int(drift.streaks[window] - 1)
-            counts.sure |= ratio > max(_chance(2.0, pairs), 1.25)
+        source = sums[window]
+        # Within a longer window the weights move, so its sum would be their movement and not their lag.
+        if blocks * rows <= 0.75 * fit.memory:
+            sum_stretch, sum_turn = energies_of(source)
+            ratios = (sum_stretch / (stretch + 1e-9), sum_turn / (turn + 1e-9))
+            _test(drift, fit, window, blocks * rows, ratios, patience)
     _move(source, source)
+
+
+@jit
+def _test(
+    drift: Drift, fit: Record, window: int, span: int, ratios: tuple[float, float], patience: int
+) -> None:
+    counts = drift.counts
+    pairs = max(fit.rank * (fit.rank - 1) / 2, 1)
+    # In a real recording the sources themselves come and go, which looks like drift in proportion.
+    expected = (_REPLAY_BIAS if fit.age < _BIASED_AGE else 1.0) * (1.0 if fit.ideal else fit.usual)
+    ratio = max(ratios) / expected
+    drift.streaks[window] = (
+        drift.streaks[window] + 1 if ratio > max(_chance(_SIGNIFICANT, pairs), 1.25) else 0
+    )
+    long = span > fit.memory / 6
+    # A window much shorter than the memory must confirm itself, or a burst could pass for a drift.
+    if drift.streaks[window] >= (1 if long else max(2, min(patience, fit.memory / 2) / span)):
+        # The weights' squared error over what their memory accounts for.
+        counts.factor = max(counts.factor, 1 + (ratio - 1) * fit.memory / span)
+        counts.found, counts.turning = 1, ratios[1] > ratios[0]
+        counts.span = max(counts.span, 0 if long else span * int(drift.streaks[window] - 1))
+    elif fit.memory < counts.ceiling and span > 0.375 * fit.memory:
+        # Evidence of either sign counts, so chance alone lets the memory grow. It settles where the
+        # pressure balances that growth: where lag is about half as large as noise.
+        excess = (ratios[1] if counts.turning else ratios[0]) / expected - 1
+        counts.pressure = max(counts.pressure + excess * 1.5 * pairs / (pairs + 6), -0.5)
+        if counts.pressure > _LEAST_PRESSURE:
+            counts.factor = math.exp(counts.pressure)
 
 
 @jit

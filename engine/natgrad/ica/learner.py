@@ -106,7 +106,7 @@ class ICA(Learner[ICAConfig, State]):
         core = self._state.core
         if core.model.fit["phase"] == WARMING:
             return "warming_up"
-        if core.past.counts["clock"] < core.drift.counts["until"]:
+        if core.model.fit["memory"] < core.drift.counts["ceiling"]:
             return "tracking"
         if self._config.eta.rule == "constant" and core.model.fit["age"] * self._config.eta.value >= 8:
             return "tracking"

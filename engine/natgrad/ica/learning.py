@@ -1,20 +1,17 @@
 """The updates of the weights: from a replayed batch, and from a new block."""
 
-import numpy as np
-
 from natgrad.eta import AUTO, next_eta
 from natgrad.ica.drift import energies_of, weigh_drift
 from natgrad.ica.highpass import settle_mean
 from natgrad.ica.monitor import inverse_sizes, is_burst, is_stray, is_surprising, normalise, weigh_suspicion
 from natgrad.ica.newton import invert_hessian, newton_step, rescale
 from natgrad.ica.past import RECENT_ROWS, Past, remember
-from natgrad.ica.score import apply_score, fit_score, tame
+from natgrad.ica.score import apply_score, count_distinct, fit_score, tame
 from natgrad.ica.state import ONLINE, REPLAYING, WARMING, Core, Model, Scratch, Solver
 from natgrad.jit import jit
 from natgrad.matmul import matmul
 from natgrad.result import Array
-from natgrad.simd import LANES, any_lane, fma, load, splat, store, total
-from natgrad.state import Record
+from natgrad.simd import LANES, any_lane, fma, load, splat, store
 
 # The iterate moves as if it remembered 1/4 of the reservoir. Averaging over a pass removes the noise.
 _REPLAY_GAIN = 4.0
@@ -48,7 +45,11 @@ def plan_block(model: Model, solver: Solver, capacity: int) -> None:
         quota = max(min(6.0 * fit.rank, 96.0), min(4.0 * fit.rank, 2**14 / fit.rank))
         if fit.rank > 128:
             quota = 2**13 / fit.rank
-        if ideal and fit.memory > 256 * fit.rank:
+        if (
+            ideal
+            and fit.memory > 256 * fit.rank
+            and count_distinct(model.score.curvature, fit.rank) == fit.rank
+        ):
             quota = min(quota, 12.0)
         plan.quota = int(quota * min(1.0, capacity / fit.memory)) + 1
 
@@ -155,7 +156,7 @@ def _judge(core: Core) -> bool:
     # One very loud source shows up errors in the weights that are too small to count as lag.
     lopsided = largest_share * (rank - 1) > 8 * (1 - largest_share)
     if not (surprising or burst or lopsided or core.solver.schedule.frozen):
-        weigh_drift(core.drift, fit, scratch.step, energies, clock, rows, monitor.patience)
+        weigh_drift(core.drift, fit, scratch.step, energies, rows, monitor.patience)
     return burst
 
 

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from natgrad.ica.score import count_distinct
 from natgrad.jit import jit
 from natgrad.result import Array
 from natgrad.simd import LANES, any_lane, fma, load, maximum, splat, store, total
@@ -18,8 +19,6 @@ from natgrad.state import Record, record
 _IDEAL = 1.6
 # One that has long been so stays ideal for this many blocks, so that a change cannot pass for its nature.
 _MOST_CREDIT = 128
-# Components with less curvature than this are too nearly Gaussian to have anything to lose.
-_DISTINCT = 1.15
 ALARM_ROWS = 384
 _USUAL_BLOCKS = 32
 # Blocks that stay suspect after a burst, while the high-pass rings.
@@ -32,7 +31,9 @@ def new_monitor(patience: int) -> Record:
     It began at clock `onset`. It is `widespread` unless one component holds it, and `stray` if it lies
     outside the known subspace.
     """
-    return record(patience=patience, alarm=ALARM_ROWS, suspicion=0.0, onset=0, widespread=0, stray=0, cooling=0.0)
+    return record(
+        patience=patience, alarm=ALARM_ROWS, suspicion=0.0, onset=0, widespread=0, stray=0, cooling=0.0
+    )
 
 
 @jit
@@ -81,7 +82,11 @@ def is_surprising(monitor: Record, fit: Record, dispersion: float, shape: float,
         return True
     # A rotation of the sources leaves the outputs uncorrelated and as loud as before, but more Gaussian.
     rise = shape - fit.shape
-    if fit.judged >= _USUAL_BLOCKS and 0.6 < power < 2.5 and rise > max(0.03, 3.5 * math.sqrt(fit.shape_spread)):
+    if (
+        fit.judged >= _USUAL_BLOCKS
+        and 0.6 < power < 2.5
+        and rise > max(0.03, 3.5 * math.sqrt(fit.shape_spread))
+    ):
         return bool(fit.ideal)
     if monitor.cooling > 0:
         monitor.cooling -= 0.25 if dispersion > fit.usual * (1 + 3 / math.sqrt(pairs)) else 1.0
@@ -97,7 +102,9 @@ def is_surprising(monitor: Record, fit: Record, dispersion: float, shape: float,
 
 
 @jit
-def weigh_suspicion(monitor: Record, clock: int, rows: int, surprising: bool, stray: bool, power: float) -> None:
+def weigh_suspicion(
+    monitor: Record, clock: int, rows: int, surprising: bool, stray: bool, power: float
+) -> None:
     """Count a block for or against a change."""
     if not (surprising or stray):
         # A new source may be as sparse as blinks, so its evidence fades slowly.
@@ -118,10 +125,8 @@ def is_burst(monitor: Record, fit: Record, curvature: Array, surprising: bool, l
     """
     if surprising:
         monitor.widespread = largest_share < 0.9
-        distinct = 0
-        for i in range(fit.rank):
-            distinct += curvature[i] > _DISTINCT
-        if fit.ideal and monitor.widespread and 2 * distinct >= fit.rank:
+        # Components that are nearly Gaussian have nothing to lose.
+        if fit.ideal and monitor.widespread and 2 * count_distinct(curvature, fit.rank) >= fit.rank:
             monitor.cooling = _COOLING + 0.125
     return bool(monitor.cooling > 0)
 

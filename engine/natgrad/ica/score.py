@@ -21,6 +21,8 @@ PRIOR = np.array([0.0, 0.55, 1.15, 0.15], np.float32)
 LEVEL = 0.8
 # A row whose mean |y| is above this many times the usual is scaled down to that before it is learned from.
 _LOUDEST = 4.0
+# The curvature from which a component is clearly not Gaussian.
+_DISTINCT = 1.15
 
 
 class Score(NamedTuple):
@@ -47,6 +49,14 @@ def forget_score(score: Score) -> None:
     score.theta[:] = PRIOR[:, None]
     score.curvature[:] = 1
     score.counts["fits"] = 0
+
+
+@jit
+def count_distinct(curvature: Array, rank: int) -> int:
+    count = 0
+    for i in range(rank):
+        count += curvature[i] > _DISTINCT
+    return count
 
 
 @inline

@@ -7,9 +7,9 @@ import numpy as np
 
 from natgrad.eta import new_schedule
 from natgrad.ica.config import ICAConfig
+from natgrad.ica.drift import Drift, new_drift
 from natgrad.ica.highpass import MEAN_ROWS, Highpass, new_highpass
 from natgrad.ica.monitor import new_monitor
-from natgrad.ica.drift import Drift, new_drift
 from natgrad.ica.past import RECENT_ROWS, Past, new_past
 from natgrad.ica.removal import BASELINE_HZ, Removal, new_removal
 from natgrad.ica.score import TERMS, Score, new_score
@@ -92,7 +92,17 @@ def new_model(config: ICAConfig) -> Model:
         new_score(outputs),
         zeros((outputs, outputs)),
         zeros((outputs, outputs)),
-        record(phase=WARMING, rank=0, memory=0.0, age=0, usual=1.0, shape=0.0, shape_spread=0.0, judged=0, ideal=0),
+        record(
+            phase=WARMING,
+            rank=0,
+            memory=0.0,
+            age=0,
+            usual=1.0,
+            shape=0.0,
+            shape_spread=0.0,
+            judged=0,
+            ideal=0,
+        ),
     )
 
 

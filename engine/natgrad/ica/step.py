@@ -51,7 +51,7 @@ def step(
             counts.clock += block
             counts.fill = 0
             plan_block(model, solver, len(past.reservoir))
-            alarmed = core.drift.counts.lag > 0 or monitor.suspicion >= monitor.alarm
+            alarmed = core.drift.counts.factor > 0 or monitor.suspicion >= monitor.alarm
             if counts.clock >= plan.review_at or plan.failed or (alarmed and plan.eta > 0):
                 return t
         if core.sensors.counts.switch_due:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from natgrad.ica.config import ICAConfig
-from natgrad.ica.monitor import ALARM_ROWS
 from natgrad.ica.drift import clear_windows
+from natgrad.ica.monitor import ALARM_ROWS
 from natgrad.ica.past import RECENT_ROWS, keep_only, latest
 from natgrad.ica.score import forget_score
 from natgrad.ica.screening import GRACE, PATIENCE, RECOVERY
@@ -135,7 +135,7 @@ class Supervisor:
             self._marks["onset"], monitor["alarm"] = monitor["onset"], NEVER
         elif monitor["alarm"] == NEVER and self._clock >= self._marks["verdict_at"]:
             self._judge_suspicion()
-        elif self._core.drift.counts["lag"]:
+        elif self._core.drift.counts["factor"]:
             self._drift()
         elif self._clock >= self._marks["trial_at"]:
             self._end_hold() if self._plan["holding"] else self._try_fallback()
@@ -187,7 +187,7 @@ class Supervisor:
         core.past.counts["stored"] = core.past.counts["cursor"] = 0
         core.past.counts["usable_from"] = self._clock - len(recent)
         self._marks["subspace_at"] = self._clock + len(recent)
-        core.drift.counts["until"] = 0
+        core.drift.counts["ceiling"] = 0
         if holding:
             core.solver.published[: given.shape[1], : len(given)] = given.T
             self._marks["trial_at"] = self._clock + _TRIAL_ROWS // 2
@@ -221,7 +221,9 @@ class Supervisor:
         self._save_fallback()
         # The filters still hold the old mixing, as an offset here and perhaps as a false dimension.
         past = self._core.past
-        places = np.arange(self._clock - len(self._latest(max(rows, self._warm_up))), self._clock) % RECENT_ROWS
+        places = (
+            np.arange(self._clock - len(self._latest(max(rows, self._warm_up))), self._clock) % RECENT_ROWS
+        )
         past.recent[places] -= past.recent[places].sum(axis=0) / max(len(places), 1)
         self._core.sensors.counts["primed"] = 0
         self._restart(rows)
@@ -232,8 +234,8 @@ class Supervisor:
     def _drift(self) -> None:
         """Shorten the memory to where the error of lag is no more than that of noise."""
         drift, memory = self._core.drift.counts, self._fit["memory"]
-        ideal, factor, span = self._fit["ideal"], 1 + memory * drift["lag"], drift["span"]
-        drift["lag"] = drift["span"] = 0
+        ideal, factor, found, span = self._fit["ideal"], drift["factor"], drift["found"], drift["span"]
+        drift["factor"] = drift["found"] = drift["span"] = drift["pressure"] = 0
         if ideal and span and factor > _CHANGE_FACTOR:
             self._change(span)
             return
@@ -242,15 +244,15 @@ class Supervisor:
         least = max(_LEAST_ROWS_EACH * self._fit["rank"], 2 * self._warm_up) if ideal else _LEAST_REAL_ROWS
         if (shorter := max(memory / factor, least)) >= memory:
             return
-        if self._clock >= drift["until"]:
+        if memory >= drift["ceiling"]:
             self._report("drift_detected", "The mixing is drifting, so η rises to follow it.")
         if self._fit["phase"] == REPLAYING:
             stamps = self._core.past.stamps[: self._core.past.counts["stored"]]
             dropped = min(int(len(stamps) * (1 - shorter / memory)), len(stamps) - self._block)
             keep_only(self._core.past, np.partition(stamps, dropped)[dropped], NEVER, self._block)
         self._fit["memory"] = shorter
-        if drift["sure"]:
-            drift["until"] = self._clock + 8 * shorter
+        if found:
+            drift["ceiling"] = 4 * shorter
         self._marks["subspace_at"] = min(self._marks["subspace_at"], self._clock + shorter)
         clear_windows(self._core.drift)
 
