@@ -38,3 +38,13 @@ def gain_share(unmixing, peer, fitted, scored):
     """MIR above that of whitening `fitted`, on `scored`, as a share of the same for the peer's matrix."""
     floor = mir(whitening(fitted), scored)
     return (mir(unmixing, scored) - floor) / (mir(peer, scored) - floor)
+
+
+def tracking_error(ica, chunks):
+    """Mean cross-talk in dB over the second half of (rows, mixing) chunks."""
+    ratios = []
+    for number, (x, mixing) in enumerate(chunks):
+        ica.process(x)
+        if number >= len(chunks) / 2 and number % 10 == 0:
+            ratios.append(10 ** (cross_talk(ica.unmixing, mixing) / 10))
+    return 10 * np.log10(np.mean(ratios))

@@ -25,7 +25,7 @@ class Learner(ABC, Generic[ConfigT, StateT]):
     # kernels, and the shared tests check the laws on each.
     examples: ClassVar[tuple[dict[str, Any], ...]]
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, /, **settings: Any) -> None:
         self._config = cast("ConfigT", self.config_type.parse(settings))
         self._position = 0
         # Kernels release the GIL and check no bounds, so two threads must never share a step.

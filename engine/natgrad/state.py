@@ -37,6 +37,7 @@ def named_arrays(state: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
 
 def require_range(name: str, values: Any, low: float, high: float) -> None:
     """Refuse a restored index or count outside [low, high]: kernels check no bounds."""
+    values = np.asarray(values)
     if not np.all((low <= values) & (values <= high)):
         raise SnapshotError(f"damaged snapshot: {name} is outside {low} to {high}")
 

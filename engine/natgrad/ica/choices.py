@@ -6,17 +6,17 @@ import numpy as np
 
 from natgrad.ica.artefacts import HISTORY_RATE, blink_evidence, reference_evidence
 from natgrad.ica.config import Clean, ICAConfig
-from natgrad.ica.past import RECENT_ROWS, latest
-from natgrad.ica.state import Core, block_rows
-from natgrad.ica.supervisor import NEVER, Supervisor
-from natgrad.result import Array, Event
+from natgrad.ica.past import RECENT_ROWS
+from natgrad.ica.removal import ADRIFT
+from natgrad.ica.revision import NEVER, Reviser
+from natgrad.result import Array
 from natgrad.state import Record, record
 
 # UNBOUND waits for its index to exist. SEARCHING is suspended. MATCHED has found a component in weights
 # that are still young, and must go on matching. FOLLOWING lets its pattern move as the weights improve.
 UNUSED, UNBOUND, SEARCHING, MATCHED, FOLLOWING = range(5)
 _HISTORY_ROWS = 4096
-_LEAST_HISTORY = 128
+_LEAST_HISTORY = 320
 # An automatic choice stands while its evidence is this share of what it takes to be chosen.
 _KEEP = 0.7
 # A component matches a pattern if their cosine over standardised channels is this high, and it takes
@@ -32,7 +32,7 @@ class Choices(NamedTuple):
     components: Array  # the component that each slot stands for now
     patterns: Array
     history: Array  # a ring of rows averaged down to about HISTORY_RATE, for automatic choice
-    # epoch: the supervisor's at the last review. disturbed: a change of mixing is suspected.
+    # epoch: the reviser's at the last review. disturbed: a change of mixing is suspected.
     marks: Record
 
 
@@ -48,17 +48,17 @@ def new_choices(config: ICAConfig) -> Choices:
 
 
 class Chooser:
-    def __init__(self, config: ICAConfig, core: Core, choices: Choices, supervisor: Supervisor) -> None:
-        self._config, self._core, self._choices, self._supervisor = config, core, choices, supervisor
-        self._block = block_rows(config)
+    """Keeps the choices up to date, and sets the kernel's filters from them."""
+
+    def __init__(self, reviser: Reviser, choices: Choices) -> None:
+        config = self._config = reviser.config
+        self._reviser, self._core, self._choices, self._block = reviser, reviser.core, choices, reviser.block
         rate = config.sample_rate or HISTORY_RATE
         self._second = int(min(max(rate, 256, self._block), RECENT_ROWS // 4))
         # A power of two, so that it divides a block.
         self._stride = min(1 << max(round(np.log2(rate / HISTORY_RATE)), 0), self._block)
         self._history_rate = rate / self._stride
         self._clean = config.clean
-        self._row = 0
-        self._events: list[Event] = []
 
     @property
     def due_at(self) -> int:
@@ -87,20 +87,19 @@ class Chooser:
             choices.stages[outputs:] = UNUSED
             choices.marks["select_at"] = 0
         choices.marks["review_at"] = 0
-        unmixing, mixing = self._supervisor.unmixing(), self._supervisor.mixing()
+        unmixing, mixing = self._reviser.unmixing(), self._reviser.mixing()
         for slot in np.flatnonzero(choices.stages == UNBOUND):
             self._follow(int(slot), unmixing, mixing, shuffled=False)
-        choices.marks["epoch"] = self._supervisor.epoch
+        choices.marks["epoch"] = self._reviser.marks["epoch"]
         self._set_filters(unmixing, mixing)
 
-    def review(self, row: int) -> list[Event]:
+    def review(self) -> None:
         """Follow the chosen components, choose anew if that is due, and set the kernel's filters."""
-        self._row, self._events = row, []
         choices, marks = self._choices, self._choices.marks
-        clock, clean, epoch = self._core.past.counts["clock"], self._clean, self._supervisor.epoch
+        clock, clean, epoch = self._core.past.counts["clock"], self._clean, self._reviser.marks["epoch"]
         if clean is None or (clock < marks["review_at"] and epoch == marks["epoch"]):
-            return []
-        unmixing, mixing = self._supervisor.unmixing(), self._supervisor.mixing()
+            return
+        unmixing, mixing = self._reviser.unmixing(), self._reviser.mixing()
         self._notice_disturbance()
         for slot in np.flatnonzero(choices.stages):
             self._follow(int(slot), unmixing, mixing, shuffled=epoch != marks["epoch"])
@@ -113,13 +112,15 @@ class Chooser:
         self._set_filters(unmixing, mixing)
         watchful = marks["disturbed"] or self._core.monitor["suspicion"] > 0
         marks["review_at"] = clock + (self._block if watchful else self._second)
-        return self._events
 
     def _set_filters(self, unmixing: Array, mixing: Array) -> None:
         removed, removal, channels = self.removed(), self._core.removal, self._config.channels
-        removal.counts["chosen"] = len(removed)
+        more, removal.counts["chosen"] = len(removed) > removal.counts["chosen"], len(removed)
         removal.filters[: len(removed), :channels] = unmixing[removed]
         removal.patterns[: len(removed), :channels] = mixing[:, removed].T
+        offsets = removal.filters[: len(removed)] @ (self._core.sensors.held - removal.baseline)
+        if more and np.abs(offsets).max() > ADRIFT:
+            removal.counts["seen"] = 0  # Or the output would jump by what the baseline lags.
 
     def _notice_disturbance(self) -> None:
         """Until a change is confirmed the old weights stay in force, and would remove the wrong thing."""
@@ -130,10 +131,12 @@ class Chooser:
     def _follow(self, slot: int, unmixing: Array, mixing: Array, shuffled: bool) -> None:
         choices, stage = self._choices, self._choices.stages[slot]
         disturbed = choices.marks["disturbed"]
+        # While a change is suspected, the weights may be moving on to other sources.
+        doubtful = self._core.monitor["alarm"] == NEVER
         if stage == UNBOUND:
             if slot < len(unmixing):
                 self._bind(slot, slot, mixing)
-        elif stage == FOLLOWING and not (shuffled or disturbed):
+        elif stage == FOLLOWING and not (shuffled or disturbed or doubtful):
             self._bind(slot, choices.components[slot], mixing)
         elif disturbed or (component := _match(choices.patterns[slot], unmixing, mixing)) is None:
             choices.stages[slot] = SEARCHING
@@ -141,7 +144,7 @@ class Chooser:
                 message = "No component matches the pattern chosen as {}, so it is not being removed."
                 self._report("clean_suspended", message, choices.components[slot])
         else:
-            settled = self._core.model.fit["age"] >= RECENT_ROWS
+            settled = self._core.model.fit["age"] >= RECENT_ROWS and not doubtful
             choices.stages[slot], choices.components[slot] = FOLLOWING if settled else MATCHED, component
             choices.patterns[slot] /= unmixing[component] @ choices.patterns[slot]
             if stage == SEARCHING:
@@ -159,9 +162,7 @@ class Chooser:
         past, marks = self._core.past, self._choices.marks
         if marks["history_from"] != past.counts["usable_from"]:
             marks["history_from"], marks["kept"], marks["copied_to"] = past.counts["usable_from"], 0, 0
-        rows = latest(past, past.counts["clock"] - marks["copied_to"], self._block)[
-            :, : self._config.channels
-        ]
+        rows = self._reviser.latest(past.counts["clock"] - marks["copied_to"])
         means = rows.reshape(-1, self._stride, rows.shape[1]).mean(axis=1)[-_HISTORY_ROWS:]
         self._choices.history[(marks["kept"] + np.arange(len(means))) % _HISTORY_ROWS] = means
         marks["kept"] += len(means)
@@ -170,14 +171,14 @@ class Chooser:
     def _select(self, clean: Clean, unmixing: Array, mixing: Array) -> None:
         choices, outputs = self._choices, self._config.outputs
         rows = choices.history[: min(choices.marks["kept"], _HISTORY_ROWS)]
-        if len(rows) < _LEAST_HISTORY:
+        if len(rows) < max(_LEAST_HISTORY, min(4 * self._history_rate, _HISTORY_ROWS)):
             return
         components = rows @ unmixing.T.astype(np.float32)
         evidence = np.zeros(len(unmixing))
         if clean.references:
             evidence = reference_evidence(components, rows[:, self._config.indices(clean.references)])
         if clean.blinks:
-            evidence = np.maximum(evidence, blink_evidence(components, self._history_rate))
+            evidence = np.maximum(evidence, blink_evidence(components, rows, mixing, self._history_rate))
         automatic = outputs + np.flatnonzero(choices.stages[outputs:])
         held = {int(choices.components[slot]): slot for slot in automatic if choices.stages[slot] >= MATCHED}
         # With no artefact in the history there is no evidence against a choice either.
@@ -196,7 +197,7 @@ class Chooser:
                     )
 
     def _report(self, code: str, message: str, component: int) -> None:
-        self._events.append(Event(self._row, code, message.format(component), {"component": int(component)}))
+        self._reviser.report(code, message.format(component), component=int(component))
 
 
 def _match(pattern: Array, unmixing: Array, mixing: Array) -> int | None:

@@ -132,5 +132,7 @@ class ICAConfig(Config):
         self.indices(clean.references)
         if max(clean.components, default=0) >= self.outputs:
             raise ValueError(f"clean.components must lie between 0 and {self.outputs - 1}")
-        if clean.blinks and (self.sample_rate or 0) < 16:
-            raise ValueError("clean.blinks needs a sample_rate of 16 or more, to tell how long a blink lasts")
+        if clean.blinks and not 16 <= (self.sample_rate or 0) <= 50_000:
+            raise ValueError(
+                "clean.blinks needs a sample_rate from 16 to 50,000, to tell how long a blink lasts"
+            )

@@ -55,8 +55,8 @@ def energies_of(matrix: Array) -> tuple[float, float]:
             even += element(matrix, (j, i)) * element(matrix, (i, j))
             odd += element(matrix, (j + 1, i)) * element(matrix, (i, j + 1))
         odd += matrix[j + 1, j] * matrix[j, j + 1]
-    half = float(total(squares)) / 2
-    return half + (even + odd), half - (even + odd)
+    half, crossed = float(total(squares)) / 2, float(even + odd)
+    return half + crossed, half - crossed
 
 
 @jit

@@ -8,19 +8,20 @@ import numpy as np
 from natgrad.chunk import Layout
 from natgrad.eta import set_schedule
 from natgrad.handle import handle_of
-from natgrad.ica.choices import FOLLOWING, MATCHED, Choices, Chooser, new_choices
+from natgrad.ica import supervisor
+from natgrad.ica.choices import Choices, Chooser, new_choices
 from natgrad.ica.config import ICAConfig
 from natgrad.ica.newton import expected_cross_talk
-from natgrad.ica.past import RECENT_ROWS
-from natgrad.ica.state import ONLINE, WARMING, Core, block_rows, new_core
+from natgrad.ica.revision import Records, Reviser, new_records
+from natgrad.ica.state import WARMING, Core, new_core
 from natgrad.ica.step import step
-from natgrad.ica.supervisor import Records, Supervisor, new_records
+from natgrad.ica.validation import check_state
 from natgrad.learner import Learner, Step
 from natgrad.result import Array, Event, Status
-from natgrad.state import require_range
 
 # The expected cross-talk at which a learner calls itself converged.
 CONVERGED_DB = -20.0
+_USUAL_REPLAY = 100
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _NO_SINGLES, _NO_DOUBLES = (np.frombuffer(b"", dtype).reshape(0, 0) for dtype in (_SINGLE, _DOUBLE))
@@ -58,7 +59,7 @@ class ICA(Learner[ICAConfig, State]):
         },
     )
 
-    def __init__(self, channels: int | None = None, **settings: Any) -> None:
+    def __init__(self, /, channels: int | None = None, **settings: Any) -> None:
         super().__init__(**settings, **({} if channels is None else {"channels": channels}))
 
     @property
@@ -69,12 +70,12 @@ class ICA(Learner[ICAConfig, State]):
     @property
     def unmixing(self) -> Array:
         """(components, channels): the weights in force, for the high-passed input in its own units."""
-        return self._full_width(self._supervisor.unmixing().T).T
+        return self._full_width(self._reviser.unmixing().T).T
 
     @property
     def mixing(self) -> Array:
         """(channels, components): each column is a component's pattern over the channels."""
-        return self._full_width(self._supervisor.mixing())
+        return self._full_width(self._reviser.mixing())
 
     @property
     def variance_share(self) -> Array:
@@ -105,7 +106,7 @@ class ICA(Learner[ICAConfig, State]):
     def status(self) -> Status:
         core = self._state.core
         if core.model.fit["phase"] == WARMING:
-            return "warming_up"
+            return "converging" if self.rank else "warming_up"
         if core.model.fit["memory"] < core.drift.counts["ceiling"]:
             return "tracking"
         if self._config.eta.rule == "constant" and core.model.fit["age"] * self._config.eta.value >= 8:
@@ -115,7 +116,7 @@ class ICA(Learner[ICAConfig, State]):
 
     def weights(self) -> dict[str, Array]:
         unmixing, mixing = self.unmixing, self.mixing
-        squares = (self._supervisor.sample() @ unmixing.T) ** 2
+        squares = (self._reviser.sample() @ unmixing.T) ** 2
         variances = squares.sum(axis=0) / max(len(squares), 1)
         fourths = np.einsum("ti,ti->i", squares, squares) / max(len(squares), 1)
         powers = variances * (mixing**2).sum(axis=0)
@@ -139,25 +140,21 @@ class ICA(Learner[ICAConfig, State]):
         }
 
     def cost(self, rows: int) -> float:
-        core = self._state.core
-        # A restart can come at any row, but only a chunk of many rows has time to be slow after it.
-        settled = core.model.fit["phase"] == ONLINE and rows <= RECENT_ROWS // 2
-        return (
-            rows * self._pass_seconds * (2 if settled else core.solver.plan["quota"] or 100)
-            + self._review_seconds
-        )
+        # Replay can start at any row, but only a chunk of many blocks has time to be slow after that.
+        passes = 2 + self._state.core.solver.plan["quota"] if rows <= 512 else _USUAL_REPLAY
+        return float(rows * passes * self._pass_seconds + self._review_seconds)
 
     def _initial_state(self) -> State:
         config = self._config
         state = State(new_core(config), new_records(config), new_choices(config))
         self._handle = handle_of(state.core)
-        self._supervisor = Supervisor(config, state.core, state.records)
-        self._chooser = Chooser(config, state.core, state.choices, self._supervisor)
+        self._reviser = Reviser(config, state.core, state.records)
+        self._chooser = Chooser(self._reviser, state.choices)
         self._outputs = config.outputs
         self._pass_seconds = 2e-8 + 8e-11 * config.channels * config.outputs
-        self._review_seconds = 1e-10 * config.channels**3
+        self._review_seconds = 1e-9 * config.channels**3
         if config.initial_unmixing is not None:
-            self._supervisor.begin_with(np.array(config.initial_unmixing))
+            self._reviser.begin_with(np.array(config.initial_unmixing))
         return state
 
     def _describe(self) -> Layout:
@@ -168,15 +165,15 @@ class ICA(Learner[ICAConfig, State]):
         config, core = self._config, self._state.core
         set_schedule(core.solver.schedule, config.eta, config.frozen)
         if previous is not None and previous.frozen and not config.frozen:
-            self._supervisor.thaw()
-        if config.clean != (previous and previous.clean):
-            self._chooser.choose(config.clean, previous and previous.clean)
+            supervisor.thaw(self._reviser)
+        if config.clean != (cleaned_before := previous.clean if previous else None):
+            self._chooser.choose(config.clean, cleaned_before)
         self._resume()
 
     def _step(self, rows: Array, gap: bool) -> Step:
         signals = np.empty((len(rows), self._outputs), _SINGLE)
-        arrays = {"signals": signals, "eta": np.empty(len(rows), _SINGLE)}
-        cleaned = _NOT_CLEANED
+        arrays: dict[str, Array] = {"signals": signals, "eta": np.empty(len(rows), _SINGLE)}
+        cleaned: Array = _NOT_CLEANED
         if self._config.clean is not None:
             cleaned = arrays["cleaned"] = np.empty(rows.shape)
         singles, doubles = (rows, _NO_DOUBLES) if rows.itemsize == 4 else (_NO_SINGLES, rows)
@@ -185,44 +182,21 @@ class ICA(Learner[ICAConfig, State]):
             self._state.core.sensors.counts["primed"] = 0
         done = 0
         while (done := step(self._handle, singles, doubles, done, signals, arrays["eta"], cleaned)) >= 0:
-            events += self._supervisor.review(self._position + done)
-            events += self._chooser.review(self._position + done)
+            self._reviser.row, self._reviser.events = self._position + done, events
+            supervisor.review(self._reviser)
+            self._chooser.review()
             self._resume()
         return arrays, events
 
     def _resume(self) -> None:
         """Tell the kernel when to stop next, and have it take up what has changed."""
         core = self._state.core
-        core.solver.plan["review_at"] = min(self._supervisor.due_at, self._chooser.due_at)
+        core.solver.plan["review_at"] = min(supervisor.due_at(self._reviser), self._chooser.due_at)
         core.solver.plan["revised"] = 1
         step(self._handle, _NO_SINGLES, _NO_DOUBLES, 0, *_NO_OUTPUTS)
 
     def _check_state(self) -> None:
-        core, records, choices = self._state
-        block, counts = block_rows(self._config), core.past.counts
-        capacity, clock = len(core.past.reservoir), counts["clock"]
-        require_range("the clock", clock, 0, self._position)
-        require_range("the place in a block", np.array([clock % block, core.solver.plan["adopt"]]), 0, 0)
-        require_range("the block's fill", counts["fill"], 0, block - 1)
-        require_range("the first usable row", counts["usable_from"], 0, clock)
-        require_range("the reservoir's fill", np.array([counts["stored"], counts["cursor"]]), 0, capacity)
-        require_range("the channel count", core.solver.plan["channels"], *[self._config.channels] * 2)
-        require_range(
-            "the replay steps", np.array([core.solver.plan["quota"], core.solver.plan["done"]]), 0, 1024
-        )
-        require_range("the rows screened", core.sensors.counts["rows"], 0, self._position)
-        require_range("the removed components", core.removal.counts["chosen"], 0, self._outputs)
-        require_range("the choices", choices.stages, 0, FOLLOWING)
-        require_range("the choices", choices.components[choices.stages >= MATCHED], 0, self.rank - 1)
-        for mask in (core.sensors.unmixed, core.sensors.active, records.fallback_active):
-            require_range("the channels in use", mask[self._config.channels :], 0, 0)
-        for model in (core.model, records.fallback):
-            started = int(model.fit["phase"] != WARMING)
-            require_range("the phase", model.fit["phase"], WARMING, ONLINE)
-            require_range("the rank", model.fit["rank"], started, self._outputs)
-            require_range("the memory", model.fit["memory"], started * block, 2**31)
-            require_range("the weights", np.abs(model.basis), 0, 1e300)
-        require_range("the weights", np.abs(core.solver.published), 0, 1e38)
+        check_state(self._reviser, self._state.choices, self._position)
 
     def _cross_talk_db(self) -> float:
         model, eta = self._state.core.model, self._config.eta

@@ -15,9 +15,12 @@ from natgrad.simd import LANES, any_lane, fma, load, splat, store
 
 # The iterate moves as if it remembered 1/4 of the reservoir. Averaging over a pass removes the noise.
 _REPLAY_GAIN = 4.0
+# Once an ideal stream is separated, the Hessian blocks are exact, and fewer and smaller steps do.
+_SETTLED_STEPS, _SETTLED_GAIN = 20.0, 2.0
 # It never moves as if it remembered fewer than this many rows for each component.
 _STEADY_ROWS = 25.0
 _LARGEST_RATE = 0.3
+_SHARP = 2.5
 # The score, the Hessian and the scales change slowly, so they are refitted at one step in so many.
 _REFIT_STEPS = 4
 _SCORE_ROWS = 16384.0
@@ -37,9 +40,10 @@ def plan_block(model: Model, solver: Solver, capacity: int) -> None:
         schedule.rule != AUTO or fit.age >= capacity * (1 if ideal else _SPARSEST)
     ):
         fit.phase = ONLINE
+    plan.holding &= fit.phase != ONLINE
     learning = fit.phase != WARMING and not schedule.frozen
     plan.eta = next_eta(schedule, float(fit.age), 1 / max(fit.memory, 1.0), 0.0) if learning else 0.0
-    plan.done = plan.quota = 0
+    plan.done, plan.quota, plan.gain = 0, 0, _REPLAY_GAIN
     if learning and fit.phase == REPLAYING:
         # More components need more passes. Past 64, the cost of a pass sets the limit.
         quota = max(min(6.0 * fit.rank, 96.0), min(4.0 * fit.rank, 2**14 / fit.rank))
@@ -50,7 +54,7 @@ def plan_block(model: Model, solver: Solver, capacity: int) -> None:
             and fit.memory > 256 * fit.rank
             and count_distinct(model.score.curvature, fit.rank) == fit.rank
         ):
-            quota = min(quota, 12.0)
+            quota, plan.gain = min(quota, _SETTLED_STEPS), _SETTLED_GAIN
         plan.quota = int(quota * min(1.0, capacity / fit.memory)) + 1
 
 
@@ -64,7 +68,7 @@ def _gradient(model: Model, scratch: Scratch, y: Array) -> None:
 @jit
 def _refit(model: Model, scratch: Scratch, y: Array, memory: float) -> None:
     weight = min(0.5, _REFIT_STEPS * len(y) / memory)
-    pull = 0.003 + 2 * model.fit.rank / model.fit.memory
+    pull = 0.0007 + 2 * model.fit.rank / model.fit.memory
     fit_score(model.score, y, weight, pull, scratch.levels, scratch.system)
     invert_hessian(model.score, model.own, model.other)
 
@@ -102,7 +106,7 @@ def replay(past: Past, model: Model, solver: Solver, scratch: Scratch) -> None:
     if refit:
         _refit(model, scratch, scratch.y, float(counts.stored))
     _gradient(model, scratch, scratch.y)
-    rate = min(_LARGEST_RATE, rows / max(counts.stored / _REPLAY_GAIN, _STEADY_ROWS * model.fit.rank))
+    rate = min(_LARGEST_RATE, rows / max(counts.stored / plan.gain, _STEADY_ROWS * model.fit.rank))
     _descend(model, scratch, solver.fast, rate, 2 * share)
     _blend(solver.fast, 1.0, scratch.change, -1.0)
     if refit:
@@ -118,7 +122,7 @@ def learn_block(core: Core) -> None:
     tame(y, fit.rank)
     _gradient(model, scratch, y)
     burst = solver.schedule.rule == AUTO and not plan.holding and _judge(core)
-    settle_mean(core.highpass, burst)
+    settle_mean(core.highpass, burst and not solver.schedule.frozen)
     if burst or solver.schedule.frozen:
         return
     fit.age += rows
@@ -146,7 +150,10 @@ def _judge(core: Core) -> bool:
     rows, rank, clock = len(y), fit.rank, core.past.counts.clock
     power, largest_share = inverse_sizes(y, rank, scratch.levels)
     inverse_sizes(scratch.phi, rank, scratch.scales)
-    shape = normalise(scratch.gradient, scratch.levels, scratch.scales, rows, scratch.step) / rank
+    for i in range(rank):
+        # A very sharp score sees errors far too small to matter.
+        scratch.scales[i] *= min(1.0, _SHARP / max(core.model.score.curvature[i], 1.0))
+    shape = normalise(scratch.gradient, scratch.levels, scratch.scales, rows, scratch.step)
     energies = energies_of(scratch.step)
     dispersion = (energies[0] + energies[1]) / max(rank * (rank - 1), 1)
     surprising = is_surprising(monitor, fit, dispersion, shape, power)

@@ -12,7 +12,7 @@ import numpy as np
 from natgrad.ica.score import count_distinct
 from natgrad.jit import jit
 from natgrad.result import Array
-from natgrad.simd import LANES, any_lane, fma, load, maximum, splat, store, total
+from natgrad.simd import LANES, any_lane, fma, load, maximum, splat, store, total, where
 from natgrad.state import Record, record
 
 # A stream whose usual dispersion is below this is close to the model: independent rows and sources.
@@ -21,6 +21,8 @@ _IDEAL = 1.6
 _MOST_CREDIT = 128
 ALARM_ROWS = 384
 _USUAL_BLOCKS = 32
+# Powers relative to the other components'.
+_QUIET, _SILENT = 0.3, 0.03
 # Blocks that stay suspect after a burst, while the high-pass rings.
 _COOLING = 2.0
 
@@ -28,19 +30,21 @@ _COOLING = 2.0
 def new_monitor(patience: int) -> Record:
     """`suspicion` is the rows of evidence for a change: `alarm` call the supervisor, `patience` confirm it.
 
-    It began at clock `onset`. It is `widespread` unless one component holds it, and `stray` if it lies
-    outside the known subspace.
+    It began at clock `onset` and last grew at `latest`. It is `widespread` unless one component holds it,
+    and `stray` if it lies outside the known subspace.
     """
     return record(
-        patience=patience, alarm=ALARM_ROWS, suspicion=0.0, onset=0, widespread=0, stray=0, cooling=0.0
-    )
+        patience=patience, alarm=ALARM_ROWS, suspicion=0.0,
+        onset=0, latest=0, widespread=0, stray=0, cooling=0.0,
+    )  # fmt: skip
 
 
 @jit
 def inverse_sizes(values: Array, rank: int, out: Array) -> tuple[float, float]:
     """1 / root mean square of each column; also the mean power, and the largest column's share of it.
 
-    A column far quieter than the rest counts as louder: a pause in one source is no sign of a change.
+    A column far quieter than the rest counts as louder, and a silent one gets 0: what leaks into the
+    pause of a source is no sign of a change.
     """
     for i in range(0, values.shape[1], LANES):
         even = odd = splat(np.float32(0))
@@ -52,7 +56,9 @@ def inverse_sizes(values: Array, rank: int, out: Array) -> tuple[float, float]:
     for i in range(rank):
         power, bounded, largest = power + out[i], bounded + min(out[i], 1.0), max(largest, out[i])
     for i in range(0, out.size, LANES):
-        store(out, i, 1.0 / math.sqrt(maximum(load(out, i), 0.3 * bounded / rank)))
+        relative = load(out, i) * (rank / bounded)
+        inverse = math.sqrt(rank / bounded / maximum(relative, _QUIET))
+        store(out, i, where(relative > _SILENT, inverse, 0.0))
     return power / rank, largest / power
 
 
@@ -60,17 +66,21 @@ def inverse_sizes(values: Array, rank: int, out: Array) -> tuple[float, float]:
 def normalise(gradient: Array, y_scales: Array, phi_scales: Array, rows: int, out: Array) -> float:
     """Scale a gradient summed over `rows` rows to unit variance, with a zero diagonal.
 
-    Gives the sum of the correlations of each φ(yᵢ) with its yᵢ, which rises as outputs become Gaussian.
+    Gives the mean of the correlations of each φ(yᵢ) with its yᵢ, which rises as outputs become Gaussian.
     """
     for j in range(len(out)):
         scale = y_scales[j] / math.sqrt(rows)
         for i in range(0, len(out), LANES):
-            store(out, (j, i), load(gradient, (j, i)) * load(phi_scales, i) * scale)
-    trace = 0.0
+            store(
+                out,
+                (j, i),
+                where(load(y_scales, i) > 0.0, load(gradient, (j, i)) * load(phi_scales, i) * scale, 0.0),
+            )
+    trace, sounding = 0.0, 0
     for j in range(len(out)):
-        trace += out[j, j]
+        trace, sounding = trace + out[j, j], sounding + (y_scales[j] > 0)
         out[j, j] = 0
-    return trace / math.sqrt(rows)
+    return trace / math.sqrt(rows) / max(sounding, 1)
 
 
 @jit
@@ -112,7 +122,7 @@ def weigh_suspicion(
         return
     if monitor.suspicion == 0:
         monitor.onset = clock
-    monitor.stray = stray
+    monitor.latest, monitor.stray = clock, stray
     # Background noise in a pause does not follow the mixing, so quiet blocks count for little.
     monitor.suspicion = min(monitor.suspicion + (rows if power > 0.01 else rows / 8), monitor.patience)
 

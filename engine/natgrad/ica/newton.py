@@ -14,7 +14,7 @@ from natgrad.result import Array
 from natgrad.simd import LANES, element, fma, load, maximum, minimum, splat, store
 
 # The least curvature that a pair is given. Two nearly Gaussian components have almost none.
-FLOOR = 0.05
+FLOOR = 0.1
 # No step may add more than this share of the other components to one.
 _TRUST = 0.2
 

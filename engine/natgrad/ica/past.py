@@ -63,7 +63,7 @@ def latest(past: Past, rows: int, block: int) -> Array:
     """Up to `rows` of the latest usable rows in whole blocks, oldest first."""
     clock = past.counts["clock"]
     first = max(clock - min(rows, RECENT_ROWS - block), past.counts["usable_from"])
-    return past.recent[np.arange(first, clock) % RECENT_ROWS]
+    return np.asarray(past.recent[np.arange(first, clock) % RECENT_ROWS])
 
 
 def keep_only(past: Past, first: float, last: float, block: int) -> None:

@@ -13,10 +13,15 @@ from natgrad.result import Array
 from natgrad.simd import LANES, Vector, fma, load, maximum, minimum, splat, store, total, where, zeros
 from natgrad.state import Record, record
 
-KNOTS = np.array([np.inf, 0.2, 0.8, 2.0], np.float32)
+KNOTS = np.array([np.inf, 0.15, 0.8, 2.0], np.float32)
 TERMS = len(KNOTS)
 # Close to 1.3 tanh(1.5 y). A fit to few rows is drawn towards it, since most sources are super-Gaussian.
-PRIOR = np.array([0.0, 0.55, 1.15, 0.15], np.float32)
+PRIOR = np.array([0.0, 0.65, 1.2, 0.15], np.float32)
+# A component with less than this share of its variance beyond the last knot (a Gaussian has 8%) is held to
+# one bend. A free score would fit the separate peaks of a sum of two binary sources, and never part them.
+_LIGHT_TAIL = 0.065
+_LIGHT_PRIOR = np.array([0.0, 0.0, -2.0, 0.0], np.float32)
+_LIGHT_PULL = np.array([0.0, 1.0, 0.05, 0.1], np.float32)
 # Components are scaled to this mean |y|, that of a standard normal. Variance would follow rare peaks.
 LEVEL = 0.8
 # A row whose mean |y| is above this many times the usual is scaled down to that before it is learned from.
@@ -113,11 +118,16 @@ def fit_score(score: Score, y: Array, weight: float, pull: float, levels: Array,
                 store(score.gram, (k, column, i), mean)
                 store(system, (k, column, 0), mean)
             slope = fma(weight / rows, inside, load(score.slopes, (k, i)) * (1 - weight))
-            ridge = pull if k else 1e-9  # The linear term stays free, so that E[φ y] = 1.
             store(score.slopes, (k, i), slope)
-            store(system, (k, k, 0), load(system, (k, k, 0)) + ridge)
-            store(system, (k, TERMS, 0), slope + ridge * PRIOR[k])
+            store(system, (k, TERMS, 0), slope)
             store(levels, i, size / rows)
+        light = load(score.gram, (3, 3, i)) > load(score.gram, (0, 0, i)) * (1 - _LIGHT_TAIL)
+        for k in range(TERMS):
+            # The linear term stays free, so that E[φ y] = 1.
+            ridge = where(light, _LIGHT_PULL[k], zero) + (pull if k else 1e-9)
+            prior = where(light, _LIGHT_PRIOR[k], splat(PRIOR[k]))
+            store(system, (k, k, 0), load(system, (k, k, 0)) + ridge)
+            store(system, (k, TERMS, 0), fma(ridge, prior, load(system, (k, TERMS, 0))))
         _solve(system)
         expected_slope = splat(0.0)
         for k in range(TERMS):

@@ -18,6 +18,8 @@ RECOVERY = 256
 _STUCK = 16
 # Larger samples count as infinite: they would overflow float32.
 _LARGEST = 1e30
+# A channel that is smaller than this counts as flat: its weights would.
+SMALLEST = 1e-28
 # A sample is wild if it is this many times further from the last good one than any recent step.
 _WILD_STEPS = 8.0
 _ENVELOPE_DECAY = 1 - 2.0**-16
@@ -40,10 +42,12 @@ class Sensors(NamedTuple):
 
 def new_sensors(channels: int, unmixed: list[int]) -> Sensors:
     width = padded(channels)
+    held, envelope, stuck, healthy, mask, active = zeros((6, width), np.float64)
+    counts = record(
+        rows=0, bad=0, wild=0, wild_run=0, silent_run=0, grace=GRACE, aside=0, primed=0, switch_due=0
+    )
     sensors = Sensors(
-        zeros((PATIENCE, width), np.float64),
-        *(zeros(width, np.float64) for _ in range(6)),
-        record(rows=0, bad=0, wild=0, wild_run=0, silent_run=0, grace=GRACE, aside=0, primed=0, switch_due=0),
+        zeros((PATIENCE, width), np.float64), held, envelope, stuck, healthy, mask, active, counts
     )
     sensors.unmixed[unmixed] = sensors.active[unmixed] = 1
     return sensors

@@ -112,7 +112,7 @@ def new_core(config: ICAConfig) -> Core:
     # A burst may last 20 s and not be taken for a change. Fast streams get the recent rows' worth, or 3 s.
     patience = max(min(20 * rate, RECENT_ROWS), min(3 * rate, 2**18), RECENT_ROWS // 2)
     plan = record(
-        channels=config.channels, eta=0.0, quota=0, done=0, steps=0, holding=0,
+        channels=config.channels, eta=0.0, gain=1.0, quota=0, done=0, steps=0, holding=0,
         review_at=0, revised=0, adopt=0, failed=0,
     )  # fmt: skip
     return Core(

@@ -53,7 +53,7 @@ def _quantum(raw: Array) -> Array:
     steps = gaps / quantum
     near = (steps > 0) & (steps < 40)
     on_grid = (near & (np.abs(steps - np.round(steps)) > 0.1)).sum(axis=0) == 0
-    return np.where(on_grid & (near.sum(axis=0) >= 8), quantum, 0.0)
+    return np.where(on_grid & (near.sum(axis=0) >= 16), quantum, 0.0)
 
 
 def align(previous: Array, subspace: Subspace) -> Array:

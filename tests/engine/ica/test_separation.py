@@ -1,0 +1,161 @@
+"""One pass at default settings, against known mixtures and batch Picard."""
+
+import numpy as np
+import pytest
+from scipy import signal, stats
+
+from benchmarks.ica_peers import picard
+from benchmarks.measures import cross_talk, gain_share, highpass
+from benchmarks.mixtures import mixture
+from natgrad import ICA
+from tests.recordings import biosignal
+
+
+def learned(x, **settings):
+    ica = ICA(x.shape[1], **settings)
+    ica.process(x)
+    return ica
+
+
+@pytest.mark.parametrize("channels", [8, 32])
+def test_laplace_sources_separate_better_than_by_batch_picard(channels):
+    x, mixing = mixture(100, 50_000, channels)
+    assert cross_talk(learned(x).unmixing, mixing) < cross_talk(picard(x), mixing) - 1
+
+
+@pytest.mark.parametrize(
+    ("channels", "rows", "uniform", "bound"),
+    [
+        (8, 50_000, 0, -37),
+        (64, 50_000, 0, -28),
+        (32, 80_000, 8, -33),
+        (8, 50_000, 8, -36),
+        (8, 500_000, 0, -47),
+    ],
+)
+def test_separation_is_near_the_cramer_rao_bound(channels, rows, uniform, bound):
+    """For Laplace sources the bound is (channels − 1) × 2/3 / rows."""
+    x, mixing = mixture(101, rows, channels, uniform)
+    assert cross_talk(learned(x).unmixing, mixing) < bound
+
+
+def test_an_ill_conditioned_mixing_makes_no_difference():
+    x, mixing = mixture(102, 30_000, 8)
+    left, _, right = np.linalg.svd(mixing)
+    harsh = left * np.geomspace(1, 1e-4, 8) @ right
+    usual = cross_talk(learned(x).unmixing, mixing)
+    assert cross_talk(learned(x @ np.linalg.inv(mixing).T @ harsh.T).unmixing, harsh) < usual + 0.5
+
+
+@pytest.mark.parametrize("channels", [40, 512])
+def test_a_few_components_come_from_many_noisy_channels(channels):
+    x, mixing = mixture(103, 20_000, channels, count=6)
+    ica = learned(x + 0.1 * np.random.default_rng(0).normal(size=x.shape), components=6)
+    assert ica.unmixing.shape == ica.mixing.T.shape == (6, channels)
+    assert cross_talk(ica.unmixing, mixing) < -33
+    assert np.linalg.norm(ica.unmixing, axis=1).max() < 2 / np.sqrt(channels)  # The noise is averaged away.
+
+
+@pytest.mark.parametrize("name", ["eeglab32", "openbci8", "foetal8"])
+def test_real_recordings_gain_as_much_as_from_batch_picard(name):
+    x, rate, _ = biosignal(name)
+    fitted, unseen = np.split(highpass(x, rate), [len(x) * 2 // 3])
+    ours, theirs = learned(x[: len(fitted)], sample_rate=rate).unmixing, picard(fitted)
+    assert gain_share(ours, theirs, fitted, fitted) >= 0.95
+    assert gain_share(ours, theirs, fitted, unseen) >= 0.85
+
+
+def test_one_component_is_picards_blink():
+    x, rate, _ = biosignal("eeglab32")
+    filtered, ica = highpass(x, rate), ICA(32, sample_rate=rate)
+    theirs = filtered @ picard(filtered).T
+    blink = theirs[:, stats.kurtosis(theirs).argmax()]
+    for ours in (ica.process(x).signals, filtered @ ica.unmixing.T):
+        assert np.abs(np.corrcoef(ours.T, blink)[-1, :-1]).max() >= 0.95
+
+
+def test_the_foetal_heartbeat_has_a_component_of_its_own():
+    x, rate, _ = biosignal("foetal8")
+    components = highpass(x, rate) @ learned(x, sample_rate=rate).unmixing.T
+    beats = [signal.find_peaks(y, height=0.5 * y.max(), distance=rate / 4)[0] for y in np.abs(components.T)]
+    rhythms = [60 * rate / np.diff(peaks) for peaks in beats if len(peaks) > 10]
+    assert any((np.abs(bpm - 134) < 8).all() for bpm in rhythms)
+    assert any((np.abs(bpm - 80) < 12).all() for bpm in rhythms)
+
+
+def test_components_keep_their_index_and_sign():
+    x, mixing = mixture(104, 400_000, 8)
+    ica = learned(x[:3000])
+    early = ica.unmixing @ mixing
+    ica.process(x[3000:])
+    np.testing.assert_allclose(ica.unmixing @ mixing, early, atol=0.15)
+
+
+def test_exported_weights_reproduce_the_output():
+    x, _ = mixture(105, 8000, 5)
+    ica = learned(x[:5000] + 300, sample_rate=250)
+    ica.update(frozen=True)
+    expected = highpass(x + 300, 250)[5000:] @ ica.unmixing.T
+    np.testing.assert_allclose(ica.process(x[5000:] + 300).signals, expected, atol=1e-4)
+    np.testing.assert_allclose(ica.unmixing @ ica.mixing, np.eye(5), atol=1e-9)
+
+
+def test_each_component_has_its_kurtosis_and_share_of_variance():
+    x, mixing = mixture(106, 30_000, 4, uniform=2)
+    ica = learned(x)
+    source = np.abs(ica.unmixing @ mixing).argmax(axis=1)
+    np.testing.assert_allclose(ica.kurtosis, np.where(source < 2, -1.2, 3), rtol=0.25)
+    np.testing.assert_allclose(
+        ica.variance_share, (mixing**2).sum(axis=0)[source] / (mixing**2).sum(), rtol=0.1
+    )
+
+
+def test_the_status_follows_an_estimate_that_is_calibrated():
+    x, mixing = mixture(107, 60_000, 16)
+    ica, statuses = ICA(16), []
+    for chunk in np.split(x, [100, 600, 5000, 20_000]):
+        ica.process(chunk)
+        statuses.append(ica.status)
+        if ica.status == "converged":
+            assert ica.health()["cross_talk_db"] == pytest.approx(cross_talk(ica.unmixing, mixing), abs=1.5)
+    assert statuses == ["warming_up", "converging", "converged", "converged", "converged"]
+
+
+def test_gaussian_sources_never_count_as_converged():
+    assert learned(np.random.default_rng(0).normal(size=(100_000, 6))).status == "converging"
+
+
+def test_passthrough_channels_are_left_out():
+    x, mixing = mixture(108, 20_000, 4)
+    trigger = np.where(np.arange(len(x)) % 500, 0, np.nan)
+    ica = ICA(5, channel_names=[*"abcd", "STI"], passthrough=["STI"])
+    out = ica.process(np.column_stack([x, trigger]))
+    assert np.isfinite(out.signals).all() and out.signals.shape[1] == 4 and not out.events
+    assert not ica.unmixing[:, 4].any()
+    assert cross_talk(ica.unmixing[:, :4], mixing) < -33
+
+
+def test_good_initial_weights_are_in_force_until_the_learner_can_match_them():
+    x, mixing = mixture(109, 40_000, 8)
+    ica = ICA(8, initial_unmixing=np.linalg.inv(mixing))
+    for chunk in np.split(x, 80):
+        assert cross_talk(ica.unmixing, mixing) < -32
+        ica.process(chunk)
+    assert cross_talk(ica.unmixing, mixing) > -60
+    assert np.abs(ica.unmixing @ mixing).argmax(axis=1).tolist() == list(range(8))
+
+
+def test_poor_initial_weights_are_soon_replaced():
+    x, mixing = mixture(110, 3000, 8)
+    assert cross_talk(learned(x, initial_unmixing=np.eye(8)).unmixing, mixing) < -22
+
+
+@pytest.mark.parametrize(
+    ("rule", "last", "bound"),
+    [({"rule": "constant", "value": 5e-4}, 5e-4, -24), ({"rule": "inverse_time"}, 1e-5, -12)],
+)
+def test_the_other_rules_set_eta_as_stated(rule, last, bound):
+    x, mixing = mixture(111, 100_000, 4)
+    ica = ICA(4, eta=rule)
+    assert ica.process(x).eta[-1] == pytest.approx(last, rel=0.01)
+    assert cross_talk(ica.unmixing, mixing) < bound

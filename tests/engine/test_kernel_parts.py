@@ -1,0 +1,64 @@
+"""The pieces that every kernel is built from."""
+
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numba import njit
+
+from natgrad import eta
+from natgrad.matmul import matmul
+from natgrad.simd import padded, zeros
+
+
+@njit
+def product(a, b, out):
+    matmul(a, b, out)
+
+
+@njit
+def next_eta(*arguments):
+    return eta.next_eta(*arguments)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 40))
+def test_a_product_is_right_and_each_row_has_the_bits_it_would_have_alone(rows, inner, columns):
+    rng = np.random.default_rng(0)
+    a, b = (rng.normal(size=shape).astype(np.float32) for shape in ((rows, inner), (inner, padded(columns))))
+    together, alone = zeros((2, rows, padded(columns)))
+    product(a, b, together)
+    for row in range(rows):
+        product(a[row : row + 1], b, alone[row : row + 1])
+    np.testing.assert_allclose(together, a.astype(float) @ b, atol=1e-4)
+    np.testing.assert_array_equal(together, alone)
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (eta.Auto(), 0.1),
+        (eta.Constant(value=0.03), 0.03),
+        (eta.InverseTime(), 1 / 50),
+        (eta.Amari(alpha=3, beta=2), 0.1 * math.exp(3 * (2 * 0.2 - 0.1))),
+    ],
+)
+def test_each_rule_gives_its_published_eta(rule, expected):
+    schedule = eta.new_schedule()
+    eta.set_schedule(schedule, rule, frozen=False)
+    assert next_eta(schedule, 50.0, 0.1, 0.2) == pytest.approx(expected)
+
+
+def test_a_cached_kernel_is_compiled_again_when_its_callee_changes(tmp_path):
+    (tmp_path / "caller.py").write_text(
+        "from natgrad.jit import kernel\nfrom callee import value\n"
+        "@kernel\ndef entry():\n    return value()\nprint(entry())"
+    )
+    for value in (1, 22):
+        (tmp_path / "callee.py").write_text(
+            f"from natgrad.jit import jit\n@jit\ndef value():\n    return {value}"
+        )
+        assert subprocess.check_output([sys.executable, tmp_path / "caller.py"], text=True) == f"{value}\n"
