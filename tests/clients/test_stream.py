@@ -7,13 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import natgrad
+from benchmarks.recordings import DATA
 from benchmarks.launch import ROOT
 from natgrad_client import AsyncClient, Code, ConnectionLost, Refusal
 from natgrad_service.protocol.limits import MAX_MESSAGE_BYTES
 from tests.comparing import assert_same, bits
 from tests.toys import REFUSED, SPIKE, Radio, Summer, wait_until
 
-EEG = ROOT.parent / "shared/data/biosignals/eeglab32.npz"
+EEG = DATA / "biosignals/eeglab32.npz"
 
 
 @pytest.fixture

@@ -30,7 +30,9 @@ def switch_channels(reviser: Reviser) -> None:
         # Its filter is still ringing from the fault, and all channels must be filtered alike.
         sensors.counts["primed"], sensors.counts["grace"] = 0, GRACE - 1
         core.past.counts["usable_from"] = reviser.clock
-        if (reviser.records.fallback_active >= sensors.active).all():
+        # If nothing was lost with the channel, what was learned without it is the better.
+        spare = reviser.records.fallback.fit["rank"] == reviser.fit["rank"] and reviser.is_worth_keeping()
+        if (reviser.records.fallback_active >= sensors.active).all() and not spare:
             reviser.revert()
         else:
             reviser.warm_up_again()

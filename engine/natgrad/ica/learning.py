@@ -150,12 +150,15 @@ def _judge(core: Core) -> bool:
     rows, rank, clock = len(y), fit.rank, core.past.counts.clock
     power, largest_share = inverse_sizes(y, rank, scratch.levels)
     inverse_sizes(scratch.phi, rank, scratch.scales)
+    heeded = 1e-9
     for i in range(rank):
         # A very sharp score sees errors far too small to matter.
-        scratch.scales[i] *= min(1.0, _SHARP / max(core.model.score.curvature[i], 1.0))
-    shape = normalise(scratch.gradient, scratch.levels, scratch.scales, rows, scratch.step)
+        weight = min(1.0, _SHARP / max(core.model.score.curvature[i], 1.0))
+        scratch.scales[i] *= weight
+        heeded += weight * weight * (scratch.levels[i] > 0)
+    shape, sounding = normalise(scratch.gradient, scratch.levels, scratch.scales, rows, scratch.step)
     energies = energies_of(scratch.step)
-    dispersion = (energies[0] + energies[1]) / max(rank * (rank - 1), 1)
+    dispersion = (energies[0] + energies[1]) / (heeded * max(sounding - 1, 1))
     surprising = is_surprising(monitor, fit, dispersion, shape, power)
     stray = is_stray(core.past.recent[clock % RECENT_ROWS :][:rows], core.model.probe)
     weigh_suspicion(monitor, clock, rows, surprising, stray, power)

@@ -63,10 +63,13 @@ def inverse_sizes(values: Array, rank: int, out: Array) -> tuple[float, float]:
 
 
 @jit
-def normalise(gradient: Array, y_scales: Array, phi_scales: Array, rows: int, out: Array) -> float:
+def normalise(
+    gradient: Array, y_scales: Array, phi_scales: Array, rows: int, out: Array
+) -> tuple[float, int]:
     """Scale a gradient summed over `rows` rows to unit variance, with a zero diagonal.
 
-    Gives the mean of the correlations of each φ(yᵢ) with its yᵢ, which rises as outputs become Gaussian.
+    Gives the mean of the correlations of each φ(yᵢ) with its yᵢ, which rises as outputs become Gaussian,
+    and the number of components that are not silent.
     """
     for j in range(len(out)):
         scale = y_scales[j] / math.sqrt(rows)
@@ -80,7 +83,7 @@ def normalise(gradient: Array, y_scales: Array, phi_scales: Array, rows: int, ou
     for j in range(len(out)):
         trace, sounding = trace + out[j, j], sounding + (y_scales[j] > 0)
         out[j, j] = 0
-    return trace / math.sqrt(rows) / max(sounding, 1)
+    return trace / math.sqrt(rows) / max(sounding, 1), sounding
 
 
 @jit

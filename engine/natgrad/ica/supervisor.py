@@ -13,7 +13,7 @@ from natgrad.ica.revision import NEVER, Reviser
 from natgrad.ica.score import forget_score
 from natgrad.ica.screening import GRACE, PATIENCE, SMALLEST
 from natgrad.ica.state import ONLINE, REPLAYING, WARMING
-from natgrad.ica.subspace import align, correlatedness, dependence
+from natgrad.ica.subspace import Subspace, align, correlatedness, dependence
 from natgrad.result import Array
 
 # After a change the old weights are tried on each so many new rows, for so long.
@@ -24,8 +24,8 @@ _HOLD_ROWS = 16384
 _CHANGE_FACTOR = 8
 # The shortest memory, for each component.
 _LEAST_ROWS_EACH = 48
-# The sources of a real recording come and go. Only a memory this long averages over that.
-_LEAST_REAL_ROWS = 65536
+# The sources of a real recording come and go. Only a memory of minutes averages over that.
+_LEAST_REAL_SECONDS, _LEAST_REAL_ROWS = 240, (8192, 65536)
 # Nats of correlation for each output, above which old weights no longer fit a real recording.
 _CHANGE_NATS = 0.45
 
@@ -139,7 +139,11 @@ def _follow_drift(reviser: Reviser) -> None:
         return
     # Under a steady drift, lag outgrows noise as the cube of the memory.
     factor = min(factor, 1.5 * (factor / 1.5) ** (1 / 3))
-    least = max(_LEAST_ROWS_EACH * fit["rank"], 2 * reviser.warm_up) if fit["ideal"] else _LEAST_REAL_ROWS
+    least = max(_LEAST_ROWS_EACH * fit["rank"], 2 * reviser.warm_up)
+    if not fit["ideal"]:
+        least = max(
+            least, np.clip(_LEAST_REAL_SECONDS * (reviser.config.sample_rate or 0), *_LEAST_REAL_ROWS)
+        )
     if (shorter := max(memory / factor, least)) >= memory:
         return
     if memory >= drift["ceiling"]:
@@ -162,7 +166,10 @@ def _refresh_subspace(reviser: Reviser) -> None:
         marks["changed_at"] = 0
         subspace = reviser.subspace(reviser.latest(reviser.clock - changed_at))
         if subspace and len(subspace.whitening) < fit["rank"]:
-            reviser.restart(reviser.clock - changed_at)
+            stored = reviser.core.past.reservoir[: reviser.core.past.counts["stored"]]
+            stored[:, active] = stored[:, active] @ subspace.whitening.T @ subspace.basis.T
+            reviser.core.past.counts["usable_from"] = max(changed_at, reviser.core.past.counts["usable_from"])
+            _change_rank(reviser, subspace)
         return
     after_burst = fit["phase"] == ONLINE and reviser.clock - reviser.core.monitor["latest"] < RECENT_ROWS
     if fit["rank"] == len(active) or reviser.plan["holding"] or after_burst:
@@ -175,10 +182,16 @@ def _refresh_subspace(reviser: Reviser) -> None:
             unmixing @ subspace.basis @ subspace.whitening, subspace.basis, active, subspace.probe
         )
     elif len(subspace.whitening) > len(unmixing) and fit["phase"] == REPLAYING:
-        reviser.install(align(unmixing, subspace), subspace.basis, active, subspace.probe)
-        forget_score(reviser.core.model.score)
-        fit["judged"] = 0
-        marks["epoch"] += 1
+        _change_rank(reviser, subspace)
+
+
+def _change_rank(reviser: Reviser, subspace: Subspace) -> None:
+    """Keep the memory, from which replay refits the components."""
+    unmixing = align(reviser.unmixing()[:, reviser.active], subspace)
+    reviser.install(unmixing, subspace.basis, reviser.active, subspace.probe)
+    forget_score(reviser.core.model.score)
+    reviser.fit["judged"] = 0
+    reviser.marks["epoch"] += 1
 
 
 def _try_given(reviser: Reviser) -> None:

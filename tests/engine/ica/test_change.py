@@ -50,8 +50,8 @@ def test_eta_falls_again_when_a_drift_ends():
 @pytest.mark.parametrize("burst", ["noise", "new source", "loud source", "blinks"])
 def test_a_burst_throws_nothing_away(burst, rate):
     rng, (x, mixing) = np.random.default_rng(2), mixture(203, 50_000, 8)
-    clean, ica = ICA(8, sample_rate=rate), ICA(8, sample_rate=rate)
-    clean.process(x)
+    before, ica = ICA(8, sample_rate=rate), ICA(8, sample_rate=rate)
+    before.process(x[: 30_000 if burst == "blinks" else 45_000])
     if burst == "blinks":
         train = np.tile(np.pad(np.hanning(80), (0, 1920)), 10)
         x[30_000:] += 30 * np.outer(train, rng.normal(size=8))
@@ -61,7 +61,16 @@ def test_a_burst_throws_nothing_away(burst, rate):
         ]
         x[45_000:46_500] += 30 * rng.laplace(size=(1500, len(patterns))) @ patterns
     assert codes(ica.process(x)) == []
-    assert cross_talk(ica.unmixing, mixing) < cross_talk(clean.unmixing, mixing) + 1
+    assert cross_talk(ica.unmixing, mixing) < cross_talk(before.unmixing, mixing) + 0.3
+
+
+@pytest.mark.parametrize("rate", [None, 250])
+def test_sources_that_fall_silent_are_no_change(rate):
+    rng, ica = np.random.default_rng(205), ICA(8, sample_rate=rate)
+    s, mixing = sources(rng, 100_000, 8), rng.normal(size=(8, 8))
+    s[40_000:70_000, 0] = s[np.arange(len(s)) % 1000 > 200, 1] = 0
+    assert codes(ica.process(s @ mixing.T)) == []
+    assert cross_talk(ica.unmixing, mixing * s.std(axis=0)) < -38
 
 
 def test_the_old_weights_return_after_a_burst_too_long_to_wait_for():

@@ -115,7 +115,7 @@ def test_a_recordings_own_blinks_are_found(clean):
     x, rate, names = biosignal("eeglab32")
     ica = ICA(32, sample_rate=rate, channel_names=names, clean=clean)
     cleaned, late = ica.process(x).cleaned, slice(round(60 * rate), None)
-    assert ica.kurtosis.argmax() in ica.removed
+    assert ica.removed == [(ica.mixing[0] ** 2 * ica.kurtosis).argmax()]
     assert x[late, 0].max() > 300 and cleaned[late, 0].max() < 150
 
 
