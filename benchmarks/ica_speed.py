@@ -20,7 +20,7 @@ def in_chunks(ica, x, rows):
 
 
 def one_pass_of_infomax(white):
-    infomax(white, extended=True, max_iter=1, random_state=0, verbose=False)
+    infomax(white, extended=True, max_iter=1, rng=0, verbose=False)
 
 
 def converged():

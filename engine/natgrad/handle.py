@@ -6,16 +6,19 @@ table of the arrays' addresses and shapes instead. In a kernel it has the same a
 """
 
 import zlib
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import from_dtype, typeof, types
+from numba import from_dtype, types
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, lower_getattr_generic, models, register_model, unbox
 from numba.np.arrayobj import populate_array
 
 StateT = TypeVar("StateT")
+# For each part: its name, its place in the table, and its dtype and dimensions or else its own outline.
+Outline = tuple[tuple[str, int, Any, int | None], ...]
 _WORD = ir.IntType(64)
 
 
@@ -33,26 +36,35 @@ class _HandleType(types.Type):  # type: ignore[misc]
 class _Handle:
     def __init__(self, state: Any) -> None:
         words: list[int] = []
-        self._numba_type_ = _describe(state, words)
+        self._numba_type_ = _type_of(*_describe(state, words))
         self._state, self._table = state, np.array(words, np.uint64)
         self.address = self._table.ctypes.data
 
 
-def _describe(state: Any, words: list[int]) -> _HandleType:
+def _describe(state: Any, words: list[int]) -> tuple[str, Outline]:
     """Append a state's addresses and shapes to the table."""
-    parts, start = {}, len(words)
+    parts: list[tuple[str, int, Any, int | None]] = []
+    start = len(words)
     for name, part in zip(state._fields, state, strict=True):
         offset = len(words) - start
         if isinstance(part, tuple):
-            parts[name] = (_describe(part, words), offset)
-        elif isinstance(part, np.record):
-            parts[name] = (typeof(part), offset)
-            words.append(np.asarray(part.base).ctypes.data)
+            parts.append((name, offset, _describe(part, words), None))
         else:
-            assert part.flags.c_contiguous, name
-            parts[name] = (types.Array(from_dtype(part.dtype), part.ndim, "C"), offset)
-            words += [part.ctypes.data, *part.shape]
-    return _HandleType(type(state).__name__, parts)
+            array = np.asarray(part.base) if isinstance(part, np.record) else part
+            assert array.flags.c_contiguous, name
+            parts.append((name, offset, part.dtype, part.ndim))
+            words += [array.__array_interface__["data"][0], *part.shape]
+    return type(state).__name__, tuple(parts)
+
+
+@cache  # Making Numba's types takes longer than making a small learner.
+def _type_of(name: str, outline: Outline) -> _HandleType:
+    def part_type(what: Any, dimensions: int | None) -> Any:
+        if dimensions is None:
+            return _type_of(*what)
+        return types.Array(from_dtype(what), dimensions, "C") if dimensions else from_dtype(what)
+
+    return _HandleType(name, {part: (part_type(*kind), offset) for part, offset, *kind in outline})
 
 
 class _HandleModel(models.PrimitiveModel):  # type: ignore[misc]

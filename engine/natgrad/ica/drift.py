@@ -17,10 +17,11 @@ from natgrad.state import Record, record
 _SHORTEST, _WINDOWS = 2, 11
 # Standard deviations above chance at which a drift is found.
 _SIGNIFICANT = 3.5
-# Replay trails its data a little, which raises the sums this much with no drift at all, up to this age.
-_REPLAY_BIAS, _BIASED_AGE = 1.2, 2**17
+# Replay trails its data a little, which raises the sums this much with no drift at all, while the memory
+# reaches back to this age.
+_REPLAY_BIAS, _BIASED_AGE = 1.2, 40_000
 # While a drift is followed, evidence is gathered until it calls for this much less memory, as a logarithm.
-_LEAST_PRESSURE = 0.25
+_LEAST_PRESSURE, _PRESSURE_GAIN = 0.25, 3.0
 
 
 class Drift(NamedTuple):
@@ -98,7 +99,9 @@ def _test(
     counts = drift.counts
     pairs = max(fit.rank * (fit.rank - 1) / 2, 1)
     # In a real recording the sources themselves come and go, which looks like drift in proportion.
-    expected = (_REPLAY_BIAS if fit.age < _BIASED_AGE else 1.0) * (1.0 if fit.ideal else fit.usual)
+    expected = (_REPLAY_BIAS if fit.age - fit.memory < _BIASED_AGE and fit.age < 2**17 else 1.0) * (
+        1.0 if fit.ideal else fit.usual
+    )
     ratio = max(ratios) / expected
     drift.streaks[window] = (
         drift.streaks[window] + 1 if ratio > max(_chance(_SIGNIFICANT, pairs), 1.25) else 0
@@ -110,11 +113,11 @@ def _test(
         counts.factor = max(counts.factor, 1 + (ratio - 1) * fit.memory / span)
         counts.found, counts.turning = 1, ratios[1] > ratios[0]
         counts.span = max(counts.span, 0 if long else span * int(drift.streaks[window] - 1))
-    elif fit.memory < counts.ceiling and span > 0.375 * fit.memory:
+    elif fit.memory < counts.ceiling and long:
         # Evidence of either sign counts, so chance alone lets the memory grow. It settles where the
-        # pressure balances that growth: where lag is about half as large as noise.
+        # pressure balances that growth: where lag adds about a tenth to the sums.
         excess = (ratios[1] if counts.turning else ratios[0]) / expected - 1
-        counts.pressure = max(counts.pressure + excess * 1.5 * pairs / (pairs + 6), -0.5)
+        counts.pressure = max(counts.pressure + excess * _PRESSURE_GAIN * pairs / (pairs + 6), -0.5)
         if counts.pressure > _LEAST_PRESSURE:
             counts.factor = math.exp(counts.pressure)
 

@@ -35,10 +35,11 @@ _LONGEST_MEMORY = 2.0**22
 def plan_block(model: Model, solver: Solver, capacity: int) -> None:
     """Set η and the number of replay steps for the next block."""
     fit, plan, schedule = model.fit, solver.plan, solver.schedule
-    ideal = fit.ideal > 0
-    if fit.phase == REPLAYING and (
-        schedule.rule != AUTO or fit.age >= capacity * (1 if ideal else _SPARSEST)
-    ):
+    separated = fit.ideal > 0 and count_distinct(model.score.curvature, fit.rank) == fit.rank
+    # Components that still look Gaussian after this many rows each are taken to be so.
+    settled = separated or (fit.ideal > 0 and fit.age >= 1024 * fit.rank)
+    replayed = fit.age >= capacity * (1 if settled else _SPARSEST)
+    if fit.phase == REPLAYING and (schedule.rule != AUTO or replayed):
         fit.phase = ONLINE
     plan.holding &= fit.phase != ONLINE
     learning = fit.phase != WARMING and not schedule.frozen
@@ -46,14 +47,8 @@ def plan_block(model: Model, solver: Solver, capacity: int) -> None:
     plan.done, plan.quota, plan.gain = 0, 0, _REPLAY_GAIN
     if learning and fit.phase == REPLAYING:
         # More components need more passes. Past 64, the cost of a pass sets the limit.
-        quota = max(min(6.0 * fit.rank, 96.0), min(4.0 * fit.rank, 2**14 / fit.rank))
-        if fit.rank > 128:
-            quota = 2**13 / fit.rank
-        if (
-            ideal
-            and fit.memory > 256 * fit.rank
-            and count_distinct(model.score.curvature, fit.rank) == fit.rank
-        ):
+        quota = min(0.7 * fit.rank**2, 6.0 * fit.rank, max(96.0, 4.0 * fit.rank - 32), 2**14 / fit.rank)
+        if separated and fit.memory > 256 * fit.rank:
             quota, plan.gain = min(quota, _SETTLED_STEPS), _SETTLED_GAIN
         plan.quota = int(quota * min(1.0, capacity / fit.memory)) + 1
 

@@ -10,7 +10,7 @@ from natgrad.simd import LANES, load, store, zeros
 from natgrad.state import Record, record
 
 RECENT_ROWS = 8192
-_RESERVOIR_ROWS = 49152  # 12 MiB at 64 channels
+_RESERVOIR_ROWS = 40960  # 10 MiB at 64 channels
 _RESERVOIR_BYTES = 32 * 2**20
 
 
