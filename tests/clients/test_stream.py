@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import natgrad
 from benchmarks.recordings import DATA
-from benchmarks.launch import ROOT
 from natgrad_client import AsyncClient, Code, ConnectionLost, Refusal
 from natgrad_service.protocol.limits import MAX_MESSAGE_BYTES
 from tests.comparing import assert_same, bits

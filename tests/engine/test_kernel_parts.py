@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from numba import njit
 
 from natgrad import eta
+from natgrad.inputs import new_inputs, screen_row, switch_inputs
 from natgrad.matmul import matmul
 from natgrad.simd import padded, zeros
 
@@ -62,3 +63,27 @@ def test_a_cached_kernel_is_compiled_again_when_its_callee_changes(tmp_path):
             f"from natgrad.jit import jit\n@jit\ndef value():\n    return {value}"
         )
         assert subprocess.check_output([sys.executable, tmp_path / "caller.py"], text=True) == f"{value}\n"
+
+
+@njit
+def screened(inputs, x, t, rows):
+    while t < len(x) and not inputs.counts.switch_due:
+        screen_row(inputs, x, t, rows[t])
+        t += 1
+    return t
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_a_missing_channel_spoils_rows_only_until_it_is_set_aside(dtype):
+    x = np.random.default_rng(0).normal(size=(1500, 2)).astype(dtype)
+    x[100:400, 1], x[900:1200] = np.nan, 0
+    inputs, rows, events, t = new_inputs(2, dtype), np.empty_like(x), [], 0
+    while (t := screened(inputs, x, t, rows)) < len(x):
+        events += switch_inputs(inputs, t)
+    assert [(event.row, event.code) for event in events] == [
+        (228, "channel_set_aside"),
+        (656, "channel_rejoined"),
+    ]
+    x[100:228], x[228:656, 1] = 0, 0
+    np.testing.assert_array_equal(rows, x)
+    assert inputs.counts.bad == 128

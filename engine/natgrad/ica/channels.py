@@ -4,9 +4,10 @@ import numpy as np
 
 from natgrad.ica.past import keep_only
 from natgrad.ica.revision import Reviser
-from natgrad.ica.screening import GRACE, PATIENCE, RECOVERY
+from natgrad.ica.screening import GRACE
 from natgrad.ica.state import REPLAYING
 from natgrad.ica.subspace import without_channels
+from natgrad.inputs import PATIENCE, RECOVERY, channel_event
 
 
 def switch_channels(reviser: Reviser) -> None:
@@ -24,8 +25,7 @@ def switch_channels(reviser: Reviser) -> None:
     for channel in back:
         sensors.active[channel] = 1
         sensors.counts["aside"] -= 1
-        message = f"Channel {reviser.config.label(channel)} has recovered."
-        reviser.report("channel_rejoined", message, channel=channel)
+        reviser.events.append(channel_event(reviser.row, channel, reviser.config.label(channel), active=True))
     if back:
         # Its filter is still ringing from the fault, and all channels must be filtered alike.
         sensors.counts["primed"], sensors.counts["grace"] = 0, GRACE - 1
@@ -45,8 +45,7 @@ def set_aside(reviser: Reviser, channel: int) -> None:
     sensors = reviser.core.sensors
     sensors.active[channel] = sensors.healthy[channel] = 0
     sensors.counts["aside"] += 1
-    message = f"Channel {reviser.config.label(channel)} is flat or missing, and is set aside."
-    reviser.report("channel_set_aside", message, channel=channel)
+    reviser.events.append(channel_event(reviser.row, channel, reviser.config.label(channel), active=False))
 
 
 def _do_without(reviser: Reviser) -> None:

@@ -4,21 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from natgrad.inputs import LARGEST, PATIENCE, RECOVERY, STUCK
 from natgrad.jit import inline, jit
 from natgrad.result import Array
 from natgrad.simd import LANES, any_lane, load, maximum, minimum, padded, splat, store, where, zeros
 from natgrad.state import Record, record
 
 GOOD, BAD, WILD, SILENT = range(4)
-# Rows for which a fault may last. After that a flat or missing channel is set aside, a wild level is
-# taken as the new normal, and silence gives zeros. A power of two.
-PATIENCE = 128
-# A channel that was set aside rejoins after this many rows with no run of `_STUCK` equal samples.
-RECOVERY = 256
-_STUCK = 16
-# Larger samples count as infinite: they would overflow float32.
-_LARGEST = 1e30
-# A channel that is smaller than this counts as flat: its weights would.
+# PATIENCE also bounds other faults: after it a wild level is the new normal, and silence gives zeros.
+# A channel that is smaller than this counts as flat: its weights would overflow float32.
 SMALLEST = 1e-28
 # A sample is wild if it is this many times further from the last good one than any recent step.
 _WILD_STEPS = 8.0
@@ -69,10 +63,10 @@ def screen(sensors: Sensors, slot: int) -> int:
     counts = sensors.counts
     previous = (slot - 1) % PATIENCE
     bad = wild = live = overdue = splat(False)
-    allowance = _LARGEST if counts.grace else 0.0
+    allowance = LARGEST if counts.grace else 0.0
     for j in range(0, sensors.held.size, LANES):
         x, last = load(sensors.raw, (slot, j)), load(sensors.raw, (previous, j))
-        finite = abs(x) < _LARGEST
+        finite = abs(x) < LARGEST
         x = where(finite, x, last)
         store(sensors.raw, (slot, j), x)
         jump = abs(x - last)
@@ -104,7 +98,7 @@ def _judge(sensors: Sensors, bad: bool, wild: bool, live: bool, overdue: bool) -
             sensors.stuck[j] = max(sensors.stuck[j] - 1, 0.0)
             sensors.envelope[j] /= _ENVELOPE_DECAY
         elif sensors.unmixed[j] and not sensors.active[j]:
-            sensors.healthy[j] = sensors.healthy[j] + 1 if sensors.stuck[j] < _STUCK else 0
+            sensors.healthy[j] = sensors.healthy[j] + 1 if sensors.stuck[j] < STUCK else 0
             overdue |= sensors.healthy[j] >= RECOVERY
     if live and overdue:
         counts.switch_due = 1

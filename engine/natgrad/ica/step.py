@@ -9,8 +9,9 @@ from natgrad.ica.highpass import filter_row, prime
 from natgrad.ica.learning import learn_block, plan_block, replay
 from natgrad.ica.past import RECENT_ROWS, remember
 from natgrad.ica.removal import clean_row
-from natgrad.ica.screening import BAD, GOOD, PATIENCE, WILD, screen, stage
+from natgrad.ica.screening import BAD, GOOD, WILD, screen, stage
 from natgrad.ica.state import REPLAYING, WARMING, Core
+from natgrad.inputs import PATIENCE
 from natgrad.jit import jit, kernel
 from natgrad.matmul import matmul
 from natgrad.result import Array

@@ -11,9 +11,10 @@ from natgrad.ica.monitor import ALARM_ROWS
 from natgrad.ica.past import RECENT_ROWS, keep_only
 from natgrad.ica.revision import NEVER, Reviser
 from natgrad.ica.score import forget_score
-from natgrad.ica.screening import GRACE, PATIENCE, SMALLEST
+from natgrad.ica.screening import GRACE, SMALLEST
 from natgrad.ica.state import ONLINE, REPLAYING, WARMING
 from natgrad.ica.subspace import Subspace, align, correlatedness, dependence
+from natgrad.inputs import PATIENCE
 from natgrad.result import Array
 
 # After a change the old weights are tried on each so many new rows, for so long.
