@@ -33,7 +33,7 @@ def new_inputs(channels: int, dtype: type) -> Inputs:
 
 @inline
 def screen_row(inputs: Inputs, chunk: Array, t: int, row: Array) -> bool:
-    """Copy `chunk[t]` to `row`, with zeros for channels set aside. A bad row is all zeros, and gives False."""
+    """Copy `chunk[t]` to `row`, with zeros for channels set aside. A bad row gives all zeros, and False."""
     last, active = inputs.last, inputs.active
     usual = True
     for j in range(last.size):
