@@ -25,8 +25,9 @@ _HOLD_ROWS = 16384
 _CHANGE_FACTOR = 8
 # The shortest memory, for each component.
 _LEAST_ROWS_EACH = 48
-# The sources of a real recording come and go. Only a memory of minutes averages over that.
-_LEAST_REAL_SECONDS, _LEAST_REAL_ROWS = 240, (8192, 65536)
+# The sources of a real recording come and go. It takes minutes to average over that in a biosignal, and
+# seconds at the rates of sound.
+_LEAST_REAL_ROWS, _LEAST_BIOSIGNAL_SECONDS, _LEAST_SOUND_SECONDS, _SOUND_RATE = 8192, 240, 4, 6000
 # Nats of correlation for each output, above which old weights no longer fit a real recording.
 _CHANGE_NATS = 0.45
 
@@ -142,9 +143,9 @@ def _follow_drift(reviser: Reviser) -> None:
     factor = min(factor, 1.5 * (factor / 1.5) ** (1 / 3))
     least = max(_LEAST_ROWS_EACH * fit["rank"], 2 * reviser.warm_up)
     if not fit["ideal"]:
-        least = max(
-            least, np.clip(_LEAST_REAL_SECONDS * (reviser.config.sample_rate or 0), *_LEAST_REAL_ROWS)
-        )
+        rate = reviser.config.sample_rate or 0
+        seconds = _LEAST_BIOSIGNAL_SECONDS if rate < _SOUND_RATE else _LEAST_SOUND_SECONDS
+        least = max(least, _LEAST_REAL_ROWS, min(seconds * rate, 2**20))
     if (shorter := max(memory / factor, least)) >= memory:
         return
     if memory >= drift["ceiling"]:
