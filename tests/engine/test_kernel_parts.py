@@ -9,8 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from natgrad import eta
+from natgrad.blas import one_thread
 from natgrad.inputs import new_inputs, screen_row, switch_inputs
 from natgrad.matmul import matmul
 from natgrad.simd import padded, zeros
@@ -87,3 +89,15 @@ def test_a_missing_channel_spoils_rows_only_until_it_is_set_aside(dtype):
     x[100:228], x[228:656, 1] = 0, 0
     np.testing.assert_array_equal(rows, x)
     assert inputs.counts.bad == 128
+
+
+def test_blas_has_one_thread_until_the_last_caller_leaves():
+    def least_threads():
+        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    with threadpool_limits(2):
+        with one_thread:
+            with one_thread:
+                pass
+            assert least_threads() == 1
+        assert least_threads() == 2

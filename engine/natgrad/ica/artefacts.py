@@ -67,6 +67,7 @@ def blink_evidence(components: Array, channels: Array, mixing: Array, rate: floa
 
 
 def _median_sizes(rows: Array) -> Array:
+    rows = rows[:, :: max(rows.shape[1] // 1024, 1)]  # A thousand samples are plenty for a median.
     middle = rows.shape[1] // 2
     return np.asarray(np.partition(np.abs(rows), middle)[:, middle, None].astype(np.float64) + 1e-36)
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from natgrad.blas import one_thread
 from natgrad.chunk import Layout
 from natgrad.eta import set_schedule
 from natgrad.handle import handle_of
@@ -73,6 +74,7 @@ class ICA(Learner[ICAConfig, State]):
         return self._full_width(self._reviser.unmixing().T).T
 
     @property
+    @one_thread
     def mixing(self) -> Array:
         """(channels, components): each column is a component's pattern over the channels."""
         return self._full_width(self._reviser.mixing())
@@ -114,6 +116,7 @@ class ICA(Learner[ICAConfig, State]):
         doubtful = core.monitor["suspicion"] >= core.monitor["patience"] / 2
         return "converged" if self._cross_talk_db() <= CONVERGED_DB and not doubtful else "converging"
 
+    @one_thread
     def weights(self) -> dict[str, Array]:
         unmixing, mixing = self.unmixing, self.mixing
         squares = (self._reviser.sample() @ unmixing.T) ** 2
@@ -144,6 +147,7 @@ class ICA(Learner[ICAConfig, State]):
         passes = 2 + self._state.core.solver.plan["quota"] if rows <= 512 else _USUAL_REPLAY
         return float(rows * passes * self._pass_seconds + self._review_seconds)
 
+    @one_thread
     def _initial_state(self) -> State:
         config = self._config
         state = State(new_core(config), new_records(config), new_choices(config))
@@ -161,6 +165,7 @@ class ICA(Learner[ICAConfig, State]):
         extra = () if self._config.clean is None else ("cleaned",)
         return Layout(self._config.channels, (_SINGLE, _DOUBLE), ("signals", "eta", *extra))
 
+    @one_thread
     def _configure(self, previous: ICAConfig | None) -> None:
         config, core = self._config, self._state.core
         set_schedule(core.solver.schedule, config.eta, config.frozen)
@@ -183,8 +188,9 @@ class ICA(Learner[ICAConfig, State]):
         done = 0
         while (done := step(self._handle, singles, doubles, done, signals, arrays["eta"], cleaned)) >= 0:
             self._reviser.row, self._reviser.events = self._position + done, events
-            supervisor.review(self._reviser)
-            self._chooser.review()
+            with one_thread:
+                supervisor.review(self._reviser)
+                self._chooser.review()
             self._resume()
         return arrays, events
 
