@@ -18,6 +18,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.np.arrayobj import populate_array
 from numpy.typing import DTypeLike
 
 from natgrad.result import Array
@@ -182,6 +183,21 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(lanes, _address(context, builder, signature, values), align=4)
 
     return types.void(array, index, value), emit
+
+
+@_intrinsic
+def rows_of(typing: Any, array: Any, rows: Any, columns: Any, hop: Any) -> Any:
+    """An array's memory as a matrix whose rows start `hop` elements apart, and so may overlap."""
+    matrix = types.Array(array.dtype, 2, "A")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source, view = context.make_array(array)(context, builder, values[0]), context.make_array(matrix)
+        size = context.get_constant(types.intp, array.dtype.bitwidth // 8)
+        result, strides = view(context, builder), [builder.mul(values[3], size), size]
+        populate_array(result, source.data, values[1:3], strides, size, meminfo=None)
+        return result._getvalue()
+
+    return matrix(array, types.intp, types.intp, types.intp), emit
 
 
 @_intrinsic

@@ -1,0 +1,1 @@
+"""Blind deconvolution with matrix FIR filters (section 8 of the paper)."""

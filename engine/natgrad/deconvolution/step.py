@@ -1,0 +1,141 @@
+"""The kernel: y(t) = Σₚ Wₚ x(t − p), row by row, with learning at the end of each block.
+
+Everything is tied to the count of rows and nothing to the ends of a chunk, so chunking cannot matter.
+"""
+
+import numpy as np
+
+from natgrad.deconvolution.refinement import descend, gather, judge, rate
+from natgrad.deconvolution.score import BLOCK, FEWEST
+from natgrad.deconvolution.state import State
+from natgrad.inputs import LARGEST, screen_row
+from natgrad.jit import jit, kernel
+from natgrad.matmul import matmul
+from natgrad.result import Array
+from natgrad.simd import rows_of
+
+# This many rows of zeros in a run are silence, and no longer chance in a coarsely quantised signal.
+QUIET = 4
+
+
+@kernel
+def step(state: State, chunk: Array, t: int, signals: Array, eta: Array, phase: int) -> int:
+    """Process rows from `t` on. `signals` is real; `phase` rows of the chunk precede its first symbol.
+
+    Gives −1 at the end of the chunk, or the next row if the supervisor is needed first.
+    """
+    counts, stride, y = state.counts, state.sizes[2], state.y
+    # Row k is what lies under the filter at the block's k-th symbol.
+    under = rows_of(state.line, BLOCK, len(state.bank), stride * len(state.offset))
+    # Every operand has the type of that view, so that `matmul` is compiled once.
+    bank = rows_of(state.bank, len(state.bank), y.shape[1], y.shape[1])
+    while True:
+        if counts.revised:
+            _publish(state)
+        if t == len(eta):
+            return -1
+        first, out = (counts.fill + stride - 1) // stride, (t - phase + stride - 1) // stride
+        t = _take(state, chunk, t, eta)
+        last = (counts.fill + stride - 1) // stride
+        matmul(under[first:last], bank, y[first:last])
+        for k in range(last - first):
+            for i in range(signals.shape[1]):
+                value = y[first + k, i]
+                signals[out + k, i] = value if abs(value) < LARGEST else 0
+        if counts.fill == BLOCK * stride and _end_block(state, under):
+            return t
+        if state.inputs.counts.switch_due:
+            return t
+
+
+@jit
+def _take(state: State, chunk: Array, t: int, eta: Array) -> int:
+    """Screen rows into the line and the past, to the end of the block or chunk. Gives the next row."""
+    counts, row, line, past, offset = state.counts, state.scratch.row, state.line, state.past, state.offset
+    channels, taps, stride, parts = state.sizes[0], state.sizes[1], state.sizes[2], state.sizes[3]
+    slot = counts.blocks * BLOCK * stride % len(past)
+    while t < len(eta) and counts.fill < BLOCK * stride and not state.inputs.counts.switch_due:
+        good, heard = screen_row(state.inputs, chunk, t, row), False
+        for j in range(channels):
+            heard |= row[j] != 0
+        counts.quiet = 0 if heard else min(counts.quiet + 1, QUIET)
+        place, kept = (taps - 1 + counts.fill) * len(offset), slot + counts.fill
+        for j in range(channels):
+            k, live = j * parts, heard and state.inputs.active[j] != 0
+            past[kept, k], line[place + k] = row[j].real, row[j].real - offset[k] if live else 0.0
+            if parts == 2:
+                past[kept, k + 1] = row[j].imag
+                line[place + k + 1] = row[j].imag - offset[k + 1] if live else 0.0
+        if not good or counts.quiet == QUIET:
+            past[kept, 0], counts.tainted = np.nan, taps
+        if counts.fill & (stride - 1) == 0:
+            state.usable[counts.fill >> (stride - 1)] = counts.tainted == 0
+        counts.tainted = max(counts.tainted - 1, 0)
+        counts.fill += 1
+        eta[t] = counts.eta
+        t += 1
+    return t
+
+
+@jit
+def _end_block(state: State, under: Array) -> bool:
+    """Learn from a full block, and start the next. True if the supervisor is needed."""
+    counts, outputs, scratch, line = state.counts, state.outputs, state.scratch, state.line
+    usable, rows, columns = 0, counts.fill, len(state.offset)
+    for t in range(BLOCK):
+        usable += state.usable[t]
+    if usable >= FEWEST:
+        counts.blocks += 1
+    else:  # The next block overwrites this one, so silence does not push the signal out of the past.
+        state.past[(counts.blocks * rows - 1) % len(state.past), 0] = np.nan
+    learning, alarmed = usable >= FEWEST and not state.schedule.frozen, False
+    judged = 0
+    for i in range(len(outputs.locked) if learning else 0):
+        if outputs.locked[i]:
+            judged |= judge(state, i) << i
+            alarmed |= outputs.suspicion[i] >= 1
+    if judged:
+        matmul(rows_of(scratch.errors, len(scratch.errors), BLOCK, BLOCK), under, scratch.products)
+        due = 0
+        for i in range(len(outputs.locked)):
+            if judged >> i & 1 and gather(state, i):
+                due |= 1 << i
+                for k in range(len(state.units)):
+                    scratch.scaled[i, k] = state.gradient[i, k]
+        if due:
+            size, hop = state.metric.shape
+            scaled = rows_of(scratch.scaled, len(scratch.scaled), size, size)
+            matmul(scaled, rows_of(state.metric, size, hop, hop), scratch.products)
+        for i in range(len(outputs.locked)):
+            if due >> i & 1:
+                descend(state, i, scratch.products[i])
+        counts.levels += 1
+        for k in range(columns):
+            mean = 0.0
+            for t in range(rows):
+                mean += line[t * columns + k]
+            state.level_sums[k] += mean / rows
+            state.level_squares[k] += (mean / rows) ** 2
+    for k in range((state.sizes[1] - 1) * columns):
+        line[k] = line[k + rows * columns]
+    counts.fill = 0
+    _publish(state)
+    return learning and (alarmed or counts.blocks >= counts.due or counts.wear >= 1)
+
+
+@jit
+def _publish(state: State) -> None:
+    """Put η in force, and the weights too if they have changed."""
+    counts, weights, bank = state.counts, state.weights, state.bank
+    counts.eta = 0.0
+    for i in range(len(weights)):
+        if counts.search_eta > 0 and not state.schedule.frozen:
+            counts.eta = max(counts.eta, rate(state, i))
+        for k in range(len(bank) if counts.revised else 0):
+            weights[i, k] = max(min(weights[i, k], LARGEST), -LARGEST)
+            if state.sizes[3] == 1:
+                bank[k, i] = weights[i, k]
+            elif k % 2:
+                bank[k - 1, 2 * i] = bank[k, 2 * i + 1] = weights[i, k - 1]
+                bank[k - 1, 2 * i + 1], bank[k, 2 * i] = weights[i, k], -weights[i, k]
+    counts.revised = 0
