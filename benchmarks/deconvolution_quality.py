@@ -45,13 +45,15 @@ def hard():
             x, channel, _ = radio.link(seed, 100_000, channel=radio.gaussian_channel)
             equaliser = equaliser_for(x, taps=taps)
             equaliser.process(x)
-            scores.append([radio.isi(f, channel) for f in (equaliser.filters, radio.mmse_filters(channel, taps))])
+            scores.append(
+                [radio.isi(f, channel) for f in (equaliser.filters, radio.mmse_filters(channel, taps))]
+            )
         ours, best = np.transpose(scores)
         yield taps, spread(ours), spread(best), spread(ours - best)
 
 
 def shaped():
-    peers = [(taps, step) for taps in (15, 31, 63) for step in (5e-4, 1e-3, 2e-3, 4e-3)]
+    peers = [(taps, step) for taps in (15, 31, 63) for step in (1e-3, 2e-3, 4e-3, 8e-3, 16e-3)]
     scores = []
     for seed in SEEDS:
         x, sent = radio.shaped_link(seed, 40_000)
@@ -62,7 +64,9 @@ def shaped():
     ours, *theirs = np.nan_to_num(np.transpose(scores), nan=np.inf, posinf=np.inf)
     yield "natgrad", spread(ours)
     for taps in (15, 31, 63):
-        mine = [(np.median(s), step, s) for s, (length, step) in zip(theirs, peers, strict=True) if length == taps]
+        mine = [
+            (np.median(s), step, s) for s, (length, step) in zip(theirs, peers, strict=True) if length == taps
+        ]
         _, step, best = min(mine, key=lambda entry: entry[0])
         yield f"CMA, {taps} taps, step {step:g}", spread(best)
 
@@ -71,7 +75,10 @@ def replaced():
     for kind in ("qpsk", "16qam", "laplace"):
         rows, finals = [], []
         for seed in SEEDS:
-            before, (x, channel, _) = radio.link(seed, 100_000, 2, kind)[0], radio.link(seed + 500, 50_000, 2, kind)
+            before, (x, channel, _) = (
+                radio.link(seed, 100_000, 2, kind)[0],
+                radio.link(seed + 500, 50_000, 2, kind),
+            )
             equaliser, scores = equaliser_for(x), []
             equaliser.process(before)
             for part in np.split(x, 200):

@@ -22,7 +22,8 @@ def speeds():
         cold = sum(call_times(equaliser, x[:WARM], 4096))
         ours = ROWS / np.median([sum(call_times(equaliser, part, 4096)) for part in np.split(x[WARM:], 3)])
         peers = [
-            PEER_ROWS / cpu_seconds(lambda m=mode, n=taps, x=x: cma(x[:PEER_ROWS], n, 1e-4, **m), repeats=3)[0]
+            PEER_ROWS
+            / cpu_seconds(lambda m=mode, n=taps, x=x: cma(x[:PEER_ROWS], n, 1e-4, **m), repeats=3)[0]
             for mode in MODES
         ]
         starts = [call_times(Deconvolution(size, taps=taps, iq=True), x[:8192], 32) for _ in range(3)]

@@ -10,7 +10,9 @@ def symbols(random, kind, shape):
     if kind in ("bpsk", "pam2"):
         return random.choice([-1.0, 1.0], shape).astype(complex if kind == "bpsk" else float)
     levels = {"qpsk": np.array([-1, 1]), "16qam": np.array([-3, -1, 1, 3])}[kind]
-    return (random.choice(levels, shape) + 1j * random.choice(levels, shape)) / np.sqrt(2 * np.mean(levels**2))
+    return (random.choice(levels, shape) + 1j * random.choice(levels, shape)) / np.sqrt(
+        2 * np.mean(levels**2)
+    )
 
 
 def gaussian(random, shape, iq):
@@ -19,7 +21,9 @@ def gaussian(random, shape, iq):
 
 def cascade(after, before):
     """The product of two (taps, outputs, inputs) filters."""
-    product = np.zeros((len(after) + len(before) - 1, after.shape[1], before.shape[2]), (after[0] @ before[0]).dtype)
+    product = np.zeros(
+        (len(after) + len(before) - 1, after.shape[1], before.shape[2]), (after[0] @ before[0]).dtype
+    )
     for lag, tap in enumerate(before):
         product[lag : lag + len(after)] += after @ tap
     return product
@@ -42,7 +46,9 @@ def gaussian_channel(random, size, iq):
 
 
 def noisy(random, x, snr_db=30):
-    return x + gaussian(random, x.shape, np.iscomplexobj(x)) * np.sqrt(np.mean(abs(x) ** 2) / 10 ** (snr_db / 10))
+    return x + gaussian(random, x.shape, np.iscomplexobj(x)) * np.sqrt(
+        np.mean(abs(x) ** 2) / 10 ** (snr_db / 10)
+    )
 
 
 def link(seed, rows, size=2, kind="qpsk", channel=standard_channel, snr_db=30):

@@ -4,6 +4,7 @@ import numpy as np
 
 from natgrad.deconvolution import search
 from natgrad.deconvolution.config import DeconvolutionConfig
+from natgrad.deconvolution.score import LINEAR, PEAKED
 from natgrad.deconvolution.window import Scores, Window, estimation_error
 from natgrad.result import Array
 
@@ -12,8 +13,11 @@ _SEARCH_STEPS, _DEFLATING_STEPS, _SETTLING_STEPS = 24, 12, 3
 _STEPS_A_LAG = 4
 # An output has a source if the fit leaves less ISI than this. Fitting pure noise leaves several times more.
 _FOUND = 0.06
-# Two outputs that share more of their power than this have the same source.
+# Two outputs that share more of their power than this have the same source. One that shares as much
+# with its own past is narrow-band noise, whose modulus is nearly constant within a block.
 _SAME_SOURCE = 0.4
+# Standard errors of kurtosis that rows not used in the fit must show.
+_CONFIRMED = 3.5
 
 Stage = tuple[str, int]
 
@@ -43,9 +47,12 @@ def run_stage(stage: Stage, window: Window, weights: Array, shapes: Array, free:
         flat = search.flat_shapes(np.hstack([window.x[:: window.stride][: len(scores.u)], scores.u])).max()
     else:
         flat = search.flat_shapes(scores.u)
-    chosen = np.where(free, search.choose_shapes(scores, flat), shapes)
-    if (chosen != shapes).any():
-        shapes[:] = chosen
+    scored = shapes.copy()
+    if (free & (flat == LINEAR) & (shapes != LINEAR)).any():
+        scored = np.where(free, flat, shapes)
+        scores = window.scores(weights, scored)
+    shapes[free] = search.choose_shapes(scores, flat)[free]
+    if (shapes != scored).any():
         scores = window.scores(weights, shapes)
     better = weights / np.sqrt(scores.power)[:, None]
     if name == "search":
@@ -60,13 +67,20 @@ def run_stage(stage: Stage, window: Window, weights: Array, shapes: Array, free:
 
 
 def with_sources(window: Window, scores: Scores, free: Array) -> Array:
-    """Which outputs are clearly not Gaussian, and repeat no output with a better claim to their source."""
+    """Which outputs are white, clearly not Gaussian, and repeat none with a better claim to a source."""
     found: Array = (_error(window, scores) < _FOUND) & (scores.curvature > 0)
     shared = (np.abs(search.overlaps(window, scores.u, scores.u)) ** 2).sum(axis=1)
+    found &= np.diag(shared) < 1 + _SAME_SOURCE
     order = _seniority(window, scores, free)
     for place, i in enumerate(order):
         found[i] &= not (found & (shared[i] > _SAME_SOURCE))[order[:place]].any()
     return found
+
+
+def confirmed(scores: Scores, shapes: Array) -> Array:
+    """Which outputs have their shape on the latest blocks too."""
+    clear: Array = np.where(shapes == PEAKED, 1, -1) * scores.latest_peakedness > _CONFIRMED
+    return clear
 
 
 def former_places(window: Window, new: Array, old: Array) -> Array:

@@ -89,6 +89,7 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
             "excess_isi_db": round(self._isi_db(), 1),
             "acquired": np.flatnonzero(state.outputs.locked).tolist(),
             "scores": [_SHAPE_NAMES[shape] for shape in state.outputs.shape],
+            "clock_ppm": np.round(-1e6 * state.outputs.drift * state.outputs.locked / 2, 1).tolist(),
             "acquisitions": int(state.counts["acquisitions"]),
             "set_aside": np.flatnonzero(state.inputs.active == 0).tolist(),
             "bad_rows": int(state.inputs.counts["bad"]),
@@ -159,7 +160,9 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
         eta, memory = self._config.eta, self._state.outputs.memory
         if eta.rule == "auto":
             return memory
-        return np.full_like(memory, min(2 / eta.value if eta.rule == "constant" else math.inf, self._symbols() + 1))
+        return np.full_like(
+            memory, min(2 / eta.value if eta.rule == "constant" else math.inf, self._symbols() + 1)
+        )
 
     def _isi_db(self) -> float:
         outputs = self._state.outputs

@@ -3,11 +3,10 @@
 import numpy as np
 
 from natgrad.deconvolution.score import BLOCK
-from natgrad.deconvolution.state import State
+from natgrad.deconvolution.state import OFFSET_EVIDENCE, State
 from natgrad.deconvolution.window import Window
 from natgrad.result import Array
 
-_STANDARD_ERRORS = 6.0
 # Fewer blocks give no sound standard error. More are forgotten, so that a drifting offset is followed.
 _FEWEST_BLOCKS, _MOST_BLOCKS = 32, 4096
 
@@ -22,7 +21,7 @@ def find_offset(window: Window, state: State) -> bool:
     # A few blocks can agree by chance, so they are taken to vary at least as white samples would.
     variance = np.maximum(means.var(axis=0, ddof=1), reals.var(axis=0) / BLOCK)
     mean = means.mean(axis=0)
-    change = mean * (mean**2 * len(means) > _STANDARD_ERRORS**2 * variance)
+    change = mean * (mean**2 * len(means) > OFFSET_EVIDENCE**2 * variance)
     if not change.any():
         return False
     # One column with an offset is reason to believe in that of the others.
@@ -37,7 +36,7 @@ def follow_offset(state: State) -> None:
         return
     mean = state.level_sums / count
     variance = np.maximum(state.level_squares / count - mean**2, 0)
-    if state.offset.any() or (mean**2 * count > _STANDARD_ERRORS**2 * variance).any():
+    if state.offset.any() or (mean**2 * count > OFFSET_EVIDENCE**2 * variance).any():
         _move(state, mean)
         mean = np.zeros_like(mean)
     count = state.counts["levels"] = min(count, _MOST_BLOCKS)

@@ -10,7 +10,8 @@ import math
 
 from natgrad.deconvolution.score import BLOCK, PEAKED, SPIKY, score_block
 from natgrad.deconvolution.state import LONGEST_MEMORY, Outputs, State
-from natgrad.eta import next_eta
+from natgrad.deconvolution.timing import SLIDE_PERIOD, slide
+from natgrad.eta import AUTO, next_eta
 from natgrad.jit import jit
 from natgrad.result import Array
 
@@ -24,12 +25,35 @@ _LEAST_CURVATURE = 0.1
 _SLOW, _FAST = 1 / 128, 1 / 8
 # A block this far from unit power is a spike or a step in gain.
 _ODD_POWER = 4.0
+# A spike spoils no more blocks than this in a run. Longer trouble is a change, and is learned from.
+_SPIKE_BLOCKS = 2
+# DC and tones have a constant modulus too, and are told by this correlation between successive symbols.
+_COLOURED = 0.7
 # The share of the way to a Gaussian that a block may go without adding to suspicion.
 TOLERANCE = 0.25
 # Standard deviations beyond which a statistic is not taken for chance.
 _SURE = 4.5
+# A short filter's cosines are never that far from 0, so this counts as sure too.
+_SURE_COSINE = 0.8
+# The e-folds by which the memory shrinks for each unit of cosine beyond chance.
+_HASTE = 4.0
+# Suspicion reaches 1 at a summed loss of 4, plus 60 variances: a false alarm then has odds of e⁻³⁰ a block.
+_ALARM_LOSS, _ALARM_VARIANCES = 4.0, 60.0
 # The metric is measured again after the weights have been renewed this many times, or this many symbols.
 _RENEWALS, _LONGEST_REVIEW = 16, 2**18
+# Beyond a memory of this many symbols, one block in so many is learned from.
+_SETTLED, _BLOCKS_A_LOOK = 2**17, 4
+
+
+@jit
+def resting(state: State) -> bool:
+    """Whether to pass over this block: a long memory with no sign of trouble has little to gain from it."""
+    outputs = state.outputs
+    calm = state.counts.blocks % _BLOCKS_A_LOOK != 0 and state.schedule.rule == AUTO and state.sizes[2] == 1
+    for i in range(len(outputs.memory)):
+        calm &= outputs.memory[i] > _SETTLED and outputs.suspicion[i] == 0 and outputs.odd_power[i] == 0
+        calm &= outputs.outliers[i] == 0
+    return bool(calm)
 
 
 @jit
@@ -44,7 +68,10 @@ def judge(state: State, i: int) -> bool:
     power, contrast, curvature, noise, fourth = score_block(u, e, outputs.shape[i], parts)
     if power == 0:
         return False
-    gain, steady = _follow_level(outputs, i, power, fourth)
+    outlier = contrast - outputs.contrast[i] > _SURE * math.sqrt(outputs.scatter[i])
+    outputs.outliers[i] = outputs.outliers[i] + 1 if outlier else 0
+    spiked = 0 < outputs.outliers[i] <= _SPIKE_BLOCKS or (fourth > SPIKY and outputs.shape[i] != PEAKED)
+    gain, steady = (1.0, True) if spiked else _follow_level(outputs, i, power, fourth)
     if gain != 1:
         outputs.gain[i] *= gain
         for k in range(state.weights.shape[1]):
@@ -54,10 +81,14 @@ def judge(state: State, i: int) -> bool:
         return False
     distance = max(outputs.gaussian[i] - outputs.contrast[i], 0.01)
     loss = max(min((contrast - outputs.contrast[i]) / distance, 1.0), -1.0)
-    # Scaled so that a false alarm is as rare for a noisy contrast as for a steady one.
-    alarm = 4 + 60 * outputs.scatter[i] / distance**2
+    echo = 0j
+    for t in range(1, BLOCK):
+        echo += u[t] * u[t - 1].conjugate()
+    coloured = echo.real**2 + echo.imag**2 > (_COLOURED * count) ** 2
+    loss = 1.0 if coloured else loss
+    alarm = _ALARM_LOSS + _ALARM_VARIANCES * outputs.scatter[i] / distance**2
     outputs.suspicion[i] = max(outputs.suspicion[i] + (loss - TOLERANCE) * count / BLOCK / alarm, 0.0)
-    if fourth > SPIKY and outputs.shape[i] != PEAKED:
+    if coloured or spiked:
         return False
     if outputs.suspicion[i] < TOLERANCE:
         outputs.scatter[i] += _SLOW * ((loss * distance) ** 2 - outputs.scatter[i])
@@ -68,7 +99,9 @@ def judge(state: State, i: int) -> bool:
         scratch.errors[i * parts + parts - 1, t] = e[t].imag
         scratch.errors[i * parts, t] = e[t].real
     outputs.pending[i] += count
-    state.counts.wear += count * (1 / (_RENEWALS * outputs.memory[i]) + 1 / _LONGEST_REVIEW) / len(outputs.gain)
+    state.counts.wear += (
+        count * (1 / (_RENEWALS * outputs.memory[i]) + 1 / _LONGEST_REVIEW) / len(outputs.gain)
+    )
     return True
 
 
@@ -103,7 +136,8 @@ def gather(state: State, i: int) -> bool:
         for k in range(0, len(gradient), 2):
             gradient[k] += (real[k] + imaginary[k + 1]) * units[k] * gain
             gradient[k + 1] += (imaginary[k] - real[k + 1]) * units[k] * gain
-    return bool(state.outputs.pending[i] >= min(1 / (_STEPS_A_MEMORY * rate(state, i)), _LONGEST_PERIOD))
+    longest = _LONGEST_PERIOD if state.sizes[2] == 1 else SLIDE_PERIOD
+    return bool(state.outputs.pending[i] >= min(1 / (_STEPS_A_MEMORY * rate(state, i)), longest))
 
 
 @jit
@@ -130,7 +164,10 @@ def descend(state: State, i: int, direction: Array) -> None:
     # A step longer than Newton's overshoots, as does a memory shorter than the filter.
     shortest = max(2.0 * BLOCK, 2.0 * size / (state.sizes[2] * state.sizes[3]))
     eta = min(rate(state, i), 1 / shortest)
-    step = min(eta / max(outputs.curvature[i], _LEAST_CURVATURE), _LARGEST_STEP / math.sqrt(length))
+    curvature = max(outputs.curvature[i], _LEAST_CURVATURE)
+    step = min(eta / curvature, _LARGEST_STEP / math.sqrt(length))
+    if sound and state.sizes[2] == 2:
+        slide(state, i, curvature)
     level = outputs.power[i] ** (-eta * count / 2)
     keep = 1 - 1 / _STEPS_A_MEMORY
     for k in range(size):
@@ -145,7 +182,7 @@ def descend(state: State, i: int, direction: Array) -> None:
     cosine = max(min(overlap / math.sqrt(length * outputs.trend_norm[i] + 1e-300), 1.0), -1.0)
     outputs.trend_norm[i] = max(keep * keep * outputs.trend_norm[i] + 2 * keep * overlap + length, 0.0)
     chance = math.sqrt(state.sizes[2] / size)
-    trust = min(count * _STEPS_A_MEMORY / memory, 1.0) * min(0.125 / chance, 1.0)
-    shrink = trust * cosine + max(cosine - min(_SURE * chance, 0.7), 0.0)
+    trust = min(count * _STEPS_A_MEMORY / memory, 1.0) * min(1 / (_STEPS_A_MEMORY * chance), 1.0)
+    shrink = trust * cosine + _HASTE * max(cosine - min(_SURE * chance, _SURE_COSINE), 0.0)
     outputs.memory[i] = min(max(memory * math.exp(-shrink) + count, shortest), LONGEST_MEMORY)
     state.counts.revised = 1

@@ -18,6 +18,8 @@ from natgrad.state import Record, record
 
 # Bounds on the blocks kept for replay. Between them there is one for each weight of an output.
 _FEWEST_BLOCKS, _MOST_BLOCKS = 64, 256
+# Standard errors at which a mean counts as an offset.
+OFFSET_EVIDENCE = 6.0
 # The most symbols that the weights average over, so that they can always follow a slow change.
 LONGEST_MEMORY = 2.0**19
 NEVER = 2**62
@@ -36,10 +38,12 @@ class Outputs(NamedTuple):
     scatter: Array  # the variance of β between blocks
     gaussian: Array  # β of a Gaussian
     suspicion: Array  # the cumulative sum that tells a lost source
+    outliers: Array  # blocks in a run whose contrast was far above the usual
     power: Array  # recent output power
     odd_power: Array  # the last block's power if that was far from 1, or else 0
     gain: Array  # the factor on the weights since the metric was measured
     trend_norm: Array  # the squared length of `trend` in the metric
+    drift: Array  # rows by which its filter slides for each symbol
     centre: Array  # the symbol lag around which its filter lay when it locked
 
 
@@ -59,6 +63,7 @@ class Scratch(NamedTuple):
     errors: Array  # (outputs × parts, BLOCK)
     products: Array
     scaled: Array
+    weights: Array
 
 
 class State(NamedTuple):
@@ -131,6 +136,7 @@ def new_state(config: DeconvolutionConfig) -> State:
             zeros((lanes, BLOCK)),
             zeros((lanes, padded(reals))),
             zeros((padded(n), reals)),
+            np.zeros(reals),
         ),
     )
 

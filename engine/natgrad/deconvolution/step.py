@@ -5,14 +5,14 @@ Everything is tied to the count of rows and nothing to the ends of a chunk, so c
 
 import numpy as np
 
-from natgrad.deconvolution.refinement import descend, gather, judge, rate
+from natgrad.deconvolution.refinement import descend, gather, judge, rate, resting
 from natgrad.deconvolution.score import BLOCK, FEWEST
-from natgrad.deconvolution.state import State
+from natgrad.deconvolution.state import OFFSET_EVIDENCE, State
 from natgrad.inputs import LARGEST, screen_row
 from natgrad.jit import jit, kernel
 from natgrad.matmul import matmul
 from natgrad.result import Array
-from natgrad.simd import rows_of
+from natgrad.simd import element, rows_of
 
 # This many rows of zeros in a run are silence, and no longer chance in a coarsely quantised signal.
 QUIET = 4
@@ -38,10 +38,10 @@ def step(state: State, chunk: Array, t: int, signals: Array, eta: Array, phase: 
         t = _take(state, chunk, t, eta)
         last = (counts.fill + stride - 1) // stride
         matmul(under[first:last], bank, y[first:last])
-        for k in range(last - first):
-            for i in range(signals.shape[1]):
-                value = y[first + k, i]
-                signals[out + k, i] = value if abs(value) < LARGEST else 0
+        fresh, emitted = y[first:last], signals[out:]
+        for i in range(signals.shape[1]):
+            for k in range(len(fresh)):
+                emitted[k, i] = fresh[k, i] if abs(fresh[k, i]) < LARGEST else 0
         if counts.fill == BLOCK * stride and _end_block(state, under):
             return t
         if state.inputs.counts.switch_due:
@@ -53,27 +53,28 @@ def _take(state: State, chunk: Array, t: int, eta: Array) -> int:
     """Screen rows into the line and the past, to the end of the block or chunk. Gives the next row."""
     counts, row, line, past, offset = state.counts, state.scratch.row, state.line, state.past, state.offset
     channels, taps, stride, parts = state.sizes[0], state.sizes[1], state.sizes[2], state.sizes[3]
-    slot = counts.blocks * BLOCK * stride % len(past)
-    while t < len(eta) and counts.fill < BLOCK * stride and not state.inputs.counts.switch_due:
-        good, heard = screen_row(state.inputs, chunk, t, row), False
+    inputs, usable, columns, rate_now = state.inputs, state.usable, len(offset), counts.eta
+    fill, quiet, tainted = counts.fill, counts.quiet, counts.tainted
+    slot, stop = counts.blocks * BLOCK * stride % len(past), min(len(eta), t + BLOCK * stride - fill)
+    while t < stop and not inputs.counts.switch_due:
+        good, heard = screen_row(inputs, chunk, t, row), False
         for j in range(channels):
-            heard |= row[j] != 0
-        counts.quiet = 0 if heard else min(counts.quiet + 1, QUIET)
-        place, kept = (taps - 1 + counts.fill) * len(offset), slot + counts.fill
+            heard |= element(row, j) != 0
+        quiet = 0 if heard else min(quiet + 1, QUIET)
+        # Unsigned, which spares every access the test for a negative index.
+        place, kept = np.uint64((taps - 1 + fill) * columns), np.uint64(slot + fill)
         for j in range(channels):
-            k, live = j * parts, heard and state.inputs.active[j] != 0
-            past[kept, k], line[place + k] = row[j].real, row[j].real - offset[k] if live else 0.0
-            if parts == 2:
-                past[kept, k + 1] = row[j].imag
-                line[place + k + 1] = row[j].imag - offset[k + 1] if live else 0.0
-        if not good or counts.quiet == QUIET:
-            past[kept, 0], counts.tainted = np.nan, taps
-        if counts.fill & (stride - 1) == 0:
-            state.usable[counts.fill >> (stride - 1)] = counts.tainted == 0
-        counts.tainted = max(counts.tainted - 1, 0)
-        counts.fill += 1
-        eta[t] = counts.eta
-        t += 1
+            x, live = element(row, j), heard & (element(inputs.active, j) != 0)
+            real, imaginary = np.uint64(j * parts), np.uint64(j * parts + parts - 1)
+            past[kept, imaginary], line[place + imaginary] = x.imag, (x.imag - offset[imaginary]) * live
+            past[kept, real], line[place + real] = x.real, (x.real - offset[real]) * live
+        if not good or quiet == QUIET:
+            past[kept, 0], tainted = np.nan, taps
+        if fill & (stride - 1) == 0:
+            usable[fill >> (stride - 1)] = tainted == 0
+        eta[t] = rate_now
+        tainted, fill, t = max(tainted - 1, 0), fill + 1, t + 1
+    counts.fill, counts.quiet, counts.tainted = fill, quiet, tainted
     return t
 
 
@@ -90,7 +91,7 @@ def _end_block(state: State, under: Array) -> bool:
         state.past[(counts.blocks * rows - 1) % len(state.past), 0] = np.nan
     learning, alarmed = usable >= FEWEST and not state.schedule.frozen, False
     judged = 0
-    for i in range(len(outputs.locked) if learning else 0):
+    for i in range(len(outputs.locked) if learning and not resting(state) else 0):
         if outputs.locked[i]:
             judged |= judge(state, i) << i
             alarmed |= outputs.suspicion[i] >= 1
@@ -116,8 +117,11 @@ def _end_block(state: State, under: Array) -> bool:
                 mean += line[t * columns + k]
             state.level_sums[k] += mean / rows
             state.level_squares[k] += (mean / rows) ** 2
+            if state.level_sums[k] ** 2 > OFFSET_EVIDENCE**2 * state.level_squares[k]:
+                counts.wear = 1.0
+    history = line[rows * columns :]
     for k in range((state.sizes[1] - 1) * columns):
-        line[k] = line[k + rows * columns]
+        line[k] = history[k]
     counts.fill = 0
     _publish(state)
     return learning and (alarmed or counts.blocks >= counts.due or counts.wear >= 1)

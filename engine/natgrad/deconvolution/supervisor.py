@@ -4,12 +4,12 @@ import numpy as np
 
 from natgrad.deconvolution import acquisition
 from natgrad.deconvolution.config import DeconvolutionConfig
-from natgrad.deconvolution.fir import advanced
+from natgrad.deconvolution.fir import advanced, covariance
 from natgrad.deconvolution.offset import find_offset, follow_offset
 from natgrad.deconvolution.refinement import TOLERANCE
 from natgrad.deconvolution.score import BLOCK, gaussian_contrast
 from natgrad.deconvolution.state import NEVER, State, samples
-from natgrad.deconvolution.window import Scores, Window, inverse
+from natgrad.deconvolution.window import HELD_OUT, Scores, Window, inverse
 from natgrad.inputs import switch_inputs
 from natgrad.result import Array, Event
 
@@ -85,6 +85,9 @@ class Supervisor:
         if counts["stage"] == 0 and self._resume(window, free):
             return
         weights = _rescaled(self._weights, window)
+        if counts["stage"] == len(self.stages):
+            self._conclude(window, weights, free)
+            return
         if counts["stage"] == 0:
             weights[free] = acquisition.centre_taps(config, window.live, counts["attempts"])[free]
             # The search moves all outputs together, so it is no use once some have their sources.
@@ -92,10 +95,9 @@ class Supervisor:
         for stage in self.stages[counts["stage"] :][:STAGES_A_BLOCK]:
             acquisition.run_stage(stage, window, weights, outputs.shape, free)
             counts["stage"] += 1
+        self._weights[free] = (weights * window.units)[free]
         if counts["stage"] == len(self.stages):
-            self._conclude(window, weights, free)
-        else:
-            self._weights[free] = (weights * window.units)[free]
+            counts["due"] = counts["blocks"] + HELD_OUT
 
     def _resume(self, window: Window, free: Array) -> bool:
         """Go back to the last good filters, where they work as they did. True if any do."""
@@ -121,7 +123,7 @@ class Supervisor:
             order = acquisition.former_places(window, window.scores(weights, shapes).u[:, free], old)
             weights[free], shapes[free] = weights[free][order], shapes[free][order]
         scores = window.scores(weights, shapes)
-        found = free & acquisition.with_sources(window, scores, free)
+        found = free & acquisition.with_sources(window, scores, free) & acquisition.confirmed(scores, shapes)
         self._weights[free] = (weights * window.units / np.sqrt(scores.power)[:, None])[free]
         counts["due"] = counts["blocks"] + min(8 << min(counts["attempts"], 8), _LONGEST_WAIT)
         counts["stage"], counts["attempts"] = 0, counts["attempts"] + 1
@@ -137,7 +139,7 @@ class Supervisor:
         outputs.gaussian[found], outputs.memory[found] = self._gaussian(outputs.shape)[found], memory[found]
         outputs.centre[found] = self._centres(weights)[found]
         outputs.locked[found] = outputs.power[found] = 1
-        outputs.suspicion[found] = outputs.odd_power[found] = 0
+        outputs.suspicion[found] = outputs.odd_power[found] = outputs.drift[found] = 0
         state.level_sums[:] = state.level_squares[:] = self._counts["levels"] = 0
         self._counts["acquisitions"] += 1
         if outputs.locked.all():
@@ -152,7 +154,10 @@ class Supervisor:
         window = Window(self._config, self._state)
         # Should the window be of no use, the next review comes soon.
         self._counts["wear"] = 0.9
-        if window.symbols < len(self._state.past) // (4 * window.stride) or outputs.suspicion.max() >= TOLERANCE:
+        if (
+            window.symbols < len(self._state.past) // (4 * window.stride)
+            or outputs.suspicion.max() >= TOLERANCE
+        ):
             return
         weights = _rescaled(self._weights, window)
         lost = locked & ~acquisition.with_sources(window, window.scores(weights, outputs.shape), ~locked)
@@ -169,7 +174,8 @@ class Supervisor:
     def _measure(self, window: Window) -> None:
         """Give the kernel the window's metric, and keep the filters that work."""
         state, outputs, parts = self._state, self._outputs, self._config.parts
-        metric = inverse(window.covariance, _RIDGES[window.stride])
+        # Averaged over both phases of a symbol: that of one phase goes stale as the clocks drift apart.
+        metric = inverse(covariance(window.x, window.taps, 1) / len(window.x), _RIDGES[window.stride])
         if parts == 2:
             metric = np.stack([metric, 1j * metric], axis=1).reshape(-1, len(metric)).view(np.float64)
         state.metric[:, : len(metric)], state.units[:] = metric, np.repeat(window.units, parts)

@@ -7,7 +7,7 @@ import numpy as np
 
 from natgrad.deconvolution.config import DeconvolutionConfig
 from natgrad.deconvolution.fir import convolve, covariance
-from natgrad.deconvolution.score import BLOCK, PEAKED, SPIKY, gaussian_fourth, score_blocks
+from natgrad.deconvolution.score import BLOCK, LINEAR, PEAKED, SPIKY, gaussian_fourth, score_blocks
 from natgrad.deconvolution.state import State, samples
 from natgrad.result import Array
 
@@ -19,6 +19,8 @@ _LEVEL_STEP = 4.0
 _FAINTEST = 1e-25
 # Added to the unit diagonal of the covariance, which is singular for noiseless or repeated channels.
 _RIDGE = 1e-4
+# A fit can make even noise look like a source, so it is judged on this many blocks that came after it.
+HELD_OUT = 8
 
 
 class Scores(NamedTuple):
@@ -32,6 +34,7 @@ class Scores(NamedTuple):
     noise: Array
     scatter: Array
     peakedness: Array  # excess kurtosis, in standard errors of a Gaussian's
+    latest_peakedness: Array  # the same over the last HELD_OUT blocks
 
 
 def estimation_error(noise: Array, curvature: Array, config: DeconvolutionConfig, symbols: Array) -> Array:
@@ -67,12 +70,8 @@ class Window:
         self.symbols = int(self.usable.sum()) if self.live.any() else 0
 
     @cached_property
-    def covariance(self) -> Array:
-        return covariance(self.x, self.taps, self.stride) / len(self.usable)
-
-    @cached_property
     def metric(self) -> Array:
-        return inverse(self.covariance, _RIDGE)
+        return inverse(covariance(self.x, self.taps, self.stride) / len(self.usable), _RIDGE)
 
     def scores(self, weights: Array, shapes: Array) -> Scores:
         y = convolve(self.x, weights, self.stride) * self.usable[:, None]
@@ -80,9 +79,15 @@ class Window:
         e, moments, parts = np.empty_like(u), np.empty((*u.shape[:2], 5)), self.config.parts
         score_blocks(u, e, np.ascontiguousarray(shapes), parts, moments)
         heard, fourth, gaussian = moments[..., 0] > 0, moments[..., 4], gaussian_fourth(parts)
-        excess = ((np.minimum(fourth, SPIKY) - gaussian) * heard).sum(axis=1)
+        # Along a line, even a Gaussian has a higher fourth moment. The contrast leaves that part out.
+        moment = np.where((shapes == LINEAR)[:, None], moments[..., 1], fourth)
+        excess = (np.minimum(moment, SPIKY) - gaussian) * heard
         # A Gaussian's fourth moment has a variance of 24 if it is real, and 4 if it is complex.
-        peakedness = excess / np.sqrt((4 if parts == 2 else 24) / BLOCK * np.maximum(heard.sum(axis=1), 1))
+        variance = (4 if parts == 2 else 24) / BLOCK
+        peakedness = [
+            excess[:, first:].sum(axis=1) / np.sqrt(variance * np.maximum(heard[:, first:].sum(axis=1), 1))
+            for first in (0, -HELD_OUT)
+        ]
         sound = heard & ((fourth <= SPIKY) | (shapes == PEAKED)[:, None])
         share = sound / np.maximum(sound.sum(axis=1, keepdims=True), 1)
         power, contrast, curvature, noise, _ = np.einsum("ib,ibk->ki", share, moments)
@@ -90,7 +95,7 @@ class Window:
         u, e = ((z * sound[..., None]).reshape(len(weights), -1).T for z in (u, e))
         if parts == 1:
             u, e = u.real, e.real
-        return Scores(u, e, np.where(power > 0, power, 1), contrast, curvature, noise, scatter, peakedness)
+        return Scores(u, e, np.where(power > 0, power, 1), contrast, curvature, noise, scatter, *peakedness)
 
 
 def inverse(matrix: Array, ridge: float) -> Array:
