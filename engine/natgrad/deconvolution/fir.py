@@ -1,6 +1,6 @@
 """Matrix FIR filters over stored rows.
 
-A filter is (outputs, taps × channels), with the oldest row's channels first. It moves `stride` rows at a time.
+A filter is (outputs, taps × channels), the oldest row's channels first. It moves `stride` rows at a time.
 """
 
 import numpy as np

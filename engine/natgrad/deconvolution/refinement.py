@@ -40,7 +40,7 @@ _HASTE = 4.0
 # Suspicion reaches 1 at a summed loss of 4, plus 60 variances: a false alarm then has odds of e⁻³⁰ a block.
 _ALARM_LOSS, _ALARM_VARIANCES = 4.0, 60.0
 # The metric is measured again after the weights have been renewed this many times, or this many symbols.
-_RENEWALS, _LONGEST_REVIEW = 16, 2**18
+_RENEWALS, _LONGEST_REVIEW = 8, 2**18
 # Beyond a memory of this many symbols, one block in so many is learned from.
 _SETTLED, _BLOCKS_A_LOOK = 2**17, 4
 
@@ -100,7 +100,7 @@ def judge(state: State, i: int) -> bool:
         scratch.errors[i * parts, t] = e[t].real
     outputs.pending[i] += count
     state.counts.wear += (
-        count * (1 / (_RENEWALS * outputs.memory[i]) + 1 / _LONGEST_REVIEW) / len(outputs.gain)
+        count * (rate(state, i) / _RENEWALS + 1 / _LONGEST_REVIEW) / len(outputs.gain)
     )
     return True
 

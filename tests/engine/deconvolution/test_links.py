@@ -76,13 +76,17 @@ def test_two_samples_a_symbol_follow_timing_clock_and_carrier_offsets():
     assert equaliser.health()["clock_ppm"] == pytest.approx([50, 50], abs=5)
 
 
-def test_a_turning_channel_is_tracked():
+def test_a_turning_channel_is_tracked_as_well_as_by_the_best_constant_rate():
     x, channel, _ = link(217, 60_000)
     turns = np.exp(np.outer(np.arange(len(x)), [2e-5j, -2e-5j]))
     equaliser = Deconvolution(2, iq=True)
     assert [event.code for event in equaliser.process(x * turns).events] == ["acquired"]
     assert equaliser.status == "tracking"
-    assert isi(equaliser.filters * turns[-1], channel) < -30
+    rivals = [Deconvolution(2, iq=True, eta={"rule": "constant", "value": 2.0**-k}) for k in (8, 9, 10, 11)]
+    for rival in rivals:
+        rival.process(x * turns)
+    best = min(isi(rival.filters * turns[-1], channel) for rival in rivals)
+    assert isi(equaliser.filters * turns[-1], channel) < best + 2 < -20
 
 
 def test_a_filter_that_drifts_to_its_end_slips_and_says_so():
