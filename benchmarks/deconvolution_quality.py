@@ -11,7 +11,7 @@ from benchmarks.report import table
 from natgrad import Deconvolution
 
 # The defaults were chosen on seeds below 100.
-SEEDS = range(1000, 1020)
+SEEDS = range(2000, 2020)
 CHECKS = (2500, 100_000, 200_000)
 
 
@@ -20,7 +20,7 @@ def equaliser_for(x, **settings):
 
 
 def spread(values):
-    return f"{np.median(values):.1f} ({np.max(values):.1f})"
+    return f"{np.median(values):.1f} ({np.max(values):.1f})".replace("-", "−")
 
 
 def stationary():

@@ -99,9 +99,7 @@ def judge(state: State, i: int) -> bool:
         scratch.errors[i * parts + parts - 1, t] = e[t].imag
         scratch.errors[i * parts, t] = e[t].real
     outputs.pending[i] += count
-    state.counts.wear += (
-        count * (rate(state, i) / _RENEWALS + 1 / _LONGEST_REVIEW) / len(outputs.gain)
-    )
+    state.counts.wear += count * (rate(state, i) / _RENEWALS + 1 / _LONGEST_REVIEW) / len(outputs.gain)
     return True
 
 

@@ -20,7 +20,9 @@ _LINE = 25.0
 # Small enough not to count as noise when delays are compared.
 _DELAY_RIDGE = 1e-5
 # The share of the error that another delay must save. Otherwise the filter stays central, with room to drift.
-_WORTHWHILE = 0.15
+_WORTHWHILE = 0.025
+# Delays that are equally good differ by up to this many times √weights ÷ symbols of the error.
+_CHANCE = 3.0
 
 
 def relative_gradient(phi: Array, y: Array, reach: int, count: int) -> Array:
@@ -93,7 +95,9 @@ def best_delay(window: Window, weights: Array, scores: Scores, i: int) -> Array:
     fits = cross @ inverse(covariance(rows, window.taps, window.stride) / count, _DELAY_RIDGE)
     errors = (np.abs(targets) ** 2).mean(axis=0) - (fits * cross.conj()).sum(axis=1).real
     best = int(errors.argmin())
-    chance = 3 * errors[best] * np.sqrt(weights.shape[1]) / count + min(_WORTHWHILE * errors[best], 0.01)
+    chance = _CHANCE * errors[best] * np.sqrt(weights.shape[1]) / count + min(
+        _WORTHWHILE * errors[best], 0.01
+    )
     return np.array(fits[best] if errors[reach] - errors[best] > chance else weights[i])
 
 

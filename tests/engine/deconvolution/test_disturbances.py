@@ -126,3 +126,11 @@ def test_a_gap_empties_the_filters():
     equaliser.process(x[:4992])
     expected = radio.through(equaliser.filters, x[5500:5540])
     np.testing.assert_allclose(equaliser.process(x[5500:5540], gap=True).signals, expected, atol=1e-5)
+
+
+def test_short_bursts_between_zeros_add_up():
+    x, channel, _ = link(308, 40_000)
+    x[np.arange(len(x)) % 2000 >= 600] = 0
+    equaliser = Deconvolution(2, iq=True)
+    assert [event.code for event in equaliser.process(x).events] == ["acquired"]
+    assert isi(equaliser.filters, channel) < -30
