@@ -11,7 +11,7 @@ from benchmarks.report import table
 from natgrad import Deconvolution
 
 # The defaults were chosen on seeds below 100.
-SEEDS = range(2000, 2020)
+SEEDS = range(3000, 3020)
 CHECKS = (2500, 100_000, 200_000)
 
 

@@ -98,12 +98,13 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
     def cost(self, rows: int) -> float:
         config, counts = self._config, self._state.counts
         products = config.width * max(config.outputs, 2) * config.parts**2
-        visit = 1e-3 + 5e-10 * products * len(self._state.past) + 1e-9 * config.width**3
+        visit = 3e-3 + 1e-9 * products * len(self._state.past) + 1e-9 * config.width**3
         blocks = (counts["fill"] + rows) // (BLOCK * config.samples_per_symbol)
         # An alarm may come at any block, but acquisition starts no sooner than some blocks after it.
         busy = counts["blocks"] + blocks >= counts["due"] or counts["wear"] > 0.9 or blocks > 4
         visits = min(blocks, len(self._supervisor.stages) + blocks // 16) if busy else 0
-        return float(1e-5 + rows * (1e-7 + 1e-10 * products) + visits * visit)
+        block = 2e-5 + 1e-9 * (config.width * config.parts) ** 2
+        return float(2e-5 + rows * (1e-7 + 1e-10 * products) + blocks * block + visits * visit)
 
     def _initial_state(self) -> State:
         state = new_state(self._config)

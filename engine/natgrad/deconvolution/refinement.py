@@ -92,7 +92,8 @@ def judge(state: State, i: int) -> bool:
         return False
     if outputs.suspicion[i] < TOLERANCE:
         outputs.scatter[i] += _SLOW * ((loss * distance) ** 2 - outputs.scatter[i])
-        outputs.contrast[i] += _SLOW * loss * distance
+        # No faster than the weights, or a slight loss would become the usual before it raised an alarm.
+        outputs.contrast[i] += min(_SLOW, 2 * count / outputs.memory[i]) * loss * distance
         outputs.curvature[i] += _SLOW * (curvature - outputs.curvature[i])
         outputs.noise[i] += _SLOW * (noise - outputs.noise[i])
     for t in range(BLOCK):
@@ -134,7 +135,8 @@ def gather(state: State, i: int) -> bool:
         for k in range(0, len(gradient), 2):
             gradient[k] += (real[k] + imaginary[k + 1]) * units[k] * gain
             gradient[k + 1] += (imaginary[k] - real[k + 1]) * units[k] * gain
-    longest = _LONGEST_PERIOD if state.sizes[2] == 1 else SLIDE_PERIOD
+    longest = _LONGEST_PERIOD // (_BLOCKS_A_LOOK if state.outputs.memory[i] > _SETTLED else 1)
+    longest = longest if state.sizes[2] == 1 else SLIDE_PERIOD
     return bool(state.outputs.pending[i] >= min(1 / (_STEPS_A_MEMORY * rate(state, i)), longest))
 
 
