@@ -10,7 +10,7 @@ from benchmarks.deconvolution_peers import PER_SAMPLE, cma
 from benchmarks.report import table
 from natgrad import Deconvolution
 
-# The defaults were chosen on seeds below 100.
+# No default was chosen on these.
 SEEDS = range(3000, 3020)
 CHECKS = (2500, 100_000, 200_000)
 
