@@ -2,6 +2,7 @@
 
 from natgrad.chunk import Layout
 from natgrad.config import Config
+from natgrad.deconvolution.learner import Deconvolution
 from natgrad.errors import ChunkError, ConfigError, NatgradError, SnapshotError
 from natgrad.ica.learner import ICA
 from natgrad.learner import Learner
@@ -9,12 +10,14 @@ from natgrad.registry import compile_kernels, create, kinds, parse_config, regis
 from natgrad.result import Event, Result
 
 register(ICA)
+register(Deconvolution)
 
 __all__ = [
     "ICA",
     "ChunkError",
     "Config",
     "ConfigError",
+    "Deconvolution",
     "Event",
     "Layout",
     "Learner",

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from natgrad_cli.radio_scene import RadioLink
 from natgrad_service.protocol.chunks import Array, Result
 
 
@@ -50,4 +51,4 @@ class Unmixing:
 
 
 def scenes(random: np.random.Generator) -> list[Scene]:
-    return [Unmixing(random)]
+    return [Unmixing(random), RadioLink(random)]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from natgrad.blas import one_thread
 from natgrad.chunk import Layout
 from natgrad.deconvolution.config import DeconvolutionConfig
 from natgrad.deconvolution.score import BLOCK, score_blocks
@@ -138,7 +139,8 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
         events: list[Event] = []
         done = 0
         while (done := step(self._handle, rows, done, signals, eta, phase)) >= 0:
-            events += self._supervisor.attend(self._position + done)
+            with one_thread:
+                events += self._supervisor.attend(self._position + done)
         return {"signals": signals.view(np.complex64) if config.iq else signals, "eta": eta}, events
 
     def _forget_rows(self) -> None:
