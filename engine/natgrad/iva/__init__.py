@@ -1,0 +1,1 @@
+"""Independent vector analysis: talkers in a room, separated live."""

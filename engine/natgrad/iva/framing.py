@@ -1,0 +1,85 @@
+"""The streaming short-time Fourier transform, which reconstructs exactly with a lag of one frame."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from natgrad.inputs import Inputs, screen_row
+from natgrad.iva.config import OVERLAP, IVAConfig
+from natgrad.jit import kernel
+from natgrad.result import Array
+from natgrad.state import Record, record
+
+# The analysis window is a sine to this power. A flat one holds more of a room's response than Hann's (2)
+# does, which is worth 2 dB; flatter still, loud bins leak into quiet ones.
+_TAPER = 0.7
+
+
+class Framing(NamedTuple):
+    heard: Array  # (channels, frame): the latest rows; the last hop is being filled
+    spoken: Array  # (outputs, frame): the overlap-add sum; the first hop is complete, and being emitted
+    flaws: Array  # for each hop of the frame, the rows that were bad or are no continuation of those before
+    row: Array
+    counts: Record  # fill: rows of the hop so far
+
+
+def new_framing(config: IVAConfig) -> Framing:
+    return Framing(
+        np.zeros((config.channels, config.frame_rows)),
+        np.zeros((config.outputs, config.frame_rows)),
+        np.zeros(OVERLAP),
+        np.zeros(config.channels),
+        record(fill=0),
+    )
+
+
+def windows(frame: int) -> tuple[Array, Array]:
+    """The analysis and synthesis windows, whose overlapping products sum to 1."""
+    sine = np.sin(np.pi * (np.arange(frame) + 0.5) / frame)
+    analysis, synthesis = sine**_TAPER, sine**2
+    overlapped = (analysis * synthesis).reshape(OVERLAP, -1).sum(axis=0)
+    return analysis, synthesis / np.tile(overlapped, OVERLAP)
+
+
+@kernel
+def exchange(framing: Framing, inputs: Inputs, chunk: Array, start: int, signals: Array) -> int:
+    """Take rows in and give rows out, until the chunk or the hop ends or a channel is due to switch.
+
+    Returns the index of the next row.
+    """
+    heard, spoken, row, counts = framing.heard, framing.spoken, framing.row, framing.counts
+    hop = heard.shape[1] // OVERLAP
+    t, fill = start, counts.fill
+    while t < len(chunk) and fill < hop and not inputs.counts.switch_due:
+        if not screen_row(inputs, chunk, t, row):
+            framing.flaws[OVERLAP - 1] += 1
+        for j in range(row.size):
+            heard[j, (OVERLAP - 1) * hop + fill] = row[j]
+        for k in range(len(spoken)):
+            signals[t, k] = spoken[k, fill]
+        t, fill = t + 1, fill + 1
+    counts.fill = fill
+    return t
+
+
+class Transform:
+    """Takes one frame at a time to the FFT, so that its bits cannot depend on the chunking."""
+
+    def __init__(self, framing: Framing) -> None:
+        self._framing = framing
+        self._analysis, self._synthesis = windows(framing.heard.shape[1])
+        self._hop = framing.heard.shape[1] // OVERLAP
+
+    def analyse(self, spectra: Array) -> None:
+        np.fft.rfft(self._framing.heard * self._analysis, out=spectra)
+
+    def advance(self, spectra: Array) -> None:
+        """Add the frame of these output spectra, and begin the next hop."""
+        heard, spoken, flaws, _, counts = self._framing
+        frame = np.fft.irfft(spectra)
+        frame *= self._synthesis
+        frame[:, : -self._hop] += spoken[:, self._hop :]
+        spoken[:] = frame
+        heard[:, : -self._hop] = heard[:, self._hop :]
+        flaws[:-1] = flaws[1:]
+        flaws[-1] = counts["fill"] = 0
