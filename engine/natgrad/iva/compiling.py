@@ -5,6 +5,7 @@ from typing import Any
 from numba import float64, int64, typeof
 
 from natgrad.iva.memory import replay
+from natgrad.iva.microphones import find_copies
 from natgrad.iva.projection import project
 from natgrad.iva.spectra import give, take
 from natgrad.iva.state import State
@@ -15,6 +16,7 @@ from natgrad.iva.watch import compare, leakage
 _ARGUMENTS: dict[Any, tuple[Any, ...]] = {
     take: (),
     give: (float64,),
+    find_copies: (),
     replay: (int64,),
     steer: (float64,),
     align: (),

@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+from numba import int64  # A bare constant would compile its callee once more.
 
 from natgrad.iva.lanes import add_correlation, add_product, get, nothing, put, square
 from natgrad.iva.state import State
-from natgrad.jit import jit, kernel
+from natgrad.jit import jit
 from natgrad.result import Array
 from natgrad.simd import LANES, fma, load, splat, store, total
 
@@ -33,7 +34,7 @@ def unmix(matrices: Array, frames: Array, slot: int, y: Array, place: int) -> No
             put(y, place, k, f, z)
 
 
-@kernel
+@jit
 def weigh(state: State, slot: int) -> None:
     """A frame's outputs y, and the score φ(yₖ) = yₖ / σₖ² as its `precision` 1 / σₖ².
 
@@ -41,7 +42,7 @@ def weigh(state: State, slot: int) -> None:
     ties the bins together. The second lets a talker be sparse in frequency, as harmonics are.
     """
     y, precision, speech = state.scratch.y, state.scratch.precision, state.watch.curvature.shape[2]
-    unmix(state.model.weights, state.past.frames, slot, y, np.int64(0))
+    unmix(state.model.weights, state.past.frames, slot, y, int64(0))
     for k in range(len(precision)):
         powers = splat(np.float32(0))
         for f in range(0, speech, LANES):
@@ -70,7 +71,7 @@ def add_covariances(state: State, slot: int, covariances: Array) -> None:
 
 @jit
 def add_agreement(state: State, slot: int) -> None:
-    """Correlate each output's share of a bin, |yᵢ|² / Σ |yⱼ|², with each talker's mean share: its activity."""
+    """Correlate each output's share of a bin, |yᵢ|² / Σ |yⱼ|², with each talker's mean share."""
     y, shares, activity = state.scratch.y, state.scratch.shares, state.scratch.activity
     m, blocks = y.shape[1], activity.shape[1]
     for f in range(0, y.shape[3], LANES):

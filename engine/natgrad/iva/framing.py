@@ -27,7 +27,7 @@ def new_framing(config: IVAConfig) -> Framing:
     return Framing(
         np.zeros((config.channels, config.frame_rows)),
         np.zeros((config.outputs, config.frame_rows)),
-        np.zeros(OVERLAP),
+        np.append(np.full(OVERLAP - 1, float(config.hop)), 0),  # Nothing was heard before the first row.
         np.zeros(config.channels),
         record(fill=0),
     )

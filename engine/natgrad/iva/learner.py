@@ -12,9 +12,9 @@ from natgrad.iva.compiling import compile_frame_kernels
 from natgrad.iva.config import IVAConfig
 from natgrad.iva.framing import Transform, exchange
 from natgrad.iva.lanes import joined
-from natgrad.iva.learning import ALARM, PERIOD, Learning
+from natgrad.iva.learning import ALARM, Learning
 from natgrad.iva.memory import rate
-from natgrad.iva.microphones import switch_microphones
+from natgrad.iva.microphones import find_copies, screen_copies, switch_microphones
 from natgrad.iva.spectra import give, take
 from natgrad.iva.state import State, new_state
 from natgrad.iva.validation import check_state
@@ -22,7 +22,7 @@ from natgrad.learner import Learner, Step
 from natgrad.result import Array, Event, Status
 
 # The change in the outputs over a period, against their power, at which a learner calls itself converged.
-CONVERGED_DB = -20.0
+CONVERGED_DB = -15.0
 
 
 class IVA(Learner[IVAConfig, State]):
@@ -67,7 +67,9 @@ class IVA(Learner[IVAConfig, State]):
         if not state.model.fit["steps"]:
             return "warming_up"
         stored = state.past.counts["stored"]
-        if stored < marks["calm_at"] or (self._config.eta.rule == "constant" and stored >= 2 * PERIOD):
+        if stored < marks["calm_at"] or (
+            self._config.eta.rule == "constant" and stored >= 2 * self._learning.period
+        ):
             return "tracking"
         settled = self._movement_db() <= CONVERGED_DB and marks["evidence"] < ALARM / 2
         return "converged" if settled else "converging"
@@ -83,7 +85,7 @@ class IVA(Learner[IVAConfig, State]):
                 float(state.past.counts["age"]) * self._hop / self._config.sample_rate, 2
             ),
             "reference": int(state.output.plan["reference"]),
-            "set_aside": np.flatnonzero(state.inputs.active == 0).tolist(),
+            "set_aside": np.flatnonzero(state.microphones.used == 0).tolist(),
             "bad_rows": int(state.inputs.counts["bad"]),
         }
 
@@ -137,7 +139,10 @@ class IVA(Learner[IVAConfig, State]):
     def _finish_frame(self, row: int) -> list[Event]:
         self._transform.analyse(self._state.scratch.heard)
         level = take(self._handle)
-        events = [] if self._config.frozen else self._learning.learn(level, row)
+        events = []
+        if level and not self._config.frozen:
+            events += screen_copies(self._learning, find_copies(self._handle), row)
+            events += self._learning.learn(level, row)
         self._set_eta()
         give(self._handle, level)
         self._transform.advance(self._state.scratch.spoken)

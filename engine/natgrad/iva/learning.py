@@ -3,19 +3,24 @@
 import numpy as np
 
 from natgrad.eta import AUTO
-from natgrad.iva.config import OVERLAP, IVAConfig
+from natgrad.iva.config import DEFAULT_FRAME_SECONDS, OVERLAP, IVAConfig
 from natgrad.iva.memory import begin_pass, forget, rate, remember, replay
 from natgrad.iva.projection import project
 from natgrad.iva.recall import recall
-from natgrad.iva.state import State
+from natgrad.iva.state import STORED, State
 from natgrad.iva.steering import align, steer
 from natgrad.iva.watch import compare, leakage
 from natgrad.result import Event
 from natgrad.state import copy_state
 
 # Frames replayed for each new one. The step at the end of a pass counts as STEP_COST of them.
-REPLAYS, STEP_COST = 24, 8
-# Under `auto` the memory stops growing here, a minute at the default frame, so a slow drift is followed.
+REPLAYS, STEP_COST = 16, 8
+# A memory younger than this has the most to gain, and gets twice as many.
+_EAGER = 128
+# Spans that follow from the pace of speech are in frames of the default length. With shorter frames
+# they are stretched, by at most this.
+_MOST_STRETCH = 32
+# Under `auto` the memory stops growing here, a minute, so a slow drift is followed.
 _LONGEST = 2048
 # No η makes it shorter than this: fewer frames determine nothing.
 _SHORTEST = 16
@@ -26,12 +31,16 @@ WARM_UP = 12
 _LEAST_LOADING, _EARLY_LOADING, _YOUNG = 1e-5, 0.1, 8
 # A frame this far below the usual level is a pause, and one with this share of flawed rows is spoiled.
 _PAUSE, _SPOILED = 0.1, 1 / 8
-# The usual level follows speech in 3 s, and a pause only in a minute (at the default frame).
+# A frame this far above it is a click, and no talker, if one row holds this share of its energy.
+_SUDDEN, _CLICK = 4.0, 0.25
+# The usual level follows speech in 3 s, and a pause only in a minute.
 _LEVEL_FRAMES, _PAUSE_FRAMES = 100, 2000
 # Frames nearer than this overlap too much to test one on another.
 _WATCH_EVERY = 2
 # Leakage above the allowance adds up to evidence. A room at rest stays well short of the alarm.
 _ALLOWANCE, ALARM = 0.05, 0.5
+# With more than one pair of outputs, the largest leakage is by this much larger at rest.
+_CROWDED = 1.4
 # No change is looked for in a memory younger than this, which is still finding the room.
 _SETTLING = 48
 # After a change: frames kept from before its first sign, the frames that all earlier ones then count as
@@ -39,8 +48,8 @@ _SETTLING = 48
 _LEAD, _ANCHOR, _TRACKING = 4, 0.5, 160
 # Frames after a change at which the outputs are matched with those from before it.
 _RECALLS = (16, 32, 48)
-# Frames over which the filters' movement is measured: 2 s at the default frame.
-PERIOD = 64
+# Frames over which the filters' movement is measured: 2 s.
+_PERIOD = 64
 # A hidden output must be this much louder than a shown one to take its column.
 _LOUDER = 1.5
 
@@ -51,29 +60,33 @@ class Learning:
     def __init__(self, config: IVAConfig, state: State, handle: State) -> None:
         self.state, self._handle = state, handle
         self._hop = config.hop
+        self._stretch = min(max(round(config.frames_in(DEFAULT_FRAME_SECONDS) / OVERLAP), 1), _MOST_STRETCH)
+        self.period = _PERIOD * self._stretch
+        self._allowance = _ALLOWANCE * (_CROWDED if config.channels > 2 else 1)
         self._hides = config.outputs < config.channels
 
     def learn(self, level: float, row: int) -> list[Event]:
         """Learn from the present frame, whose level is given."""
         state, counts = self.state, self.state.past.counts
-        if not level or state.framing.flaws.sum() > _SPOILED * OVERLAP * self._hop:
+        if state.framing.flaws.sum() > _SPOILED * OVERLAP * self._hop:
+            return []
+        if level > _SUDDEN * counts["level"] and self._is_click():
             return []
         weight = self._relative(level)
         if weight < _PAUSE:
             return []
         weight = min(weight, 1.0)
-        watched = state.model.fit["steps"] and counts["stored"] % _WATCH_EVERY == 0
+        watched = state.model.fit["steps"] and counts["stored"] % (_WATCH_EVERY * self._stretch) == 0
         events = self._watch(weight, row) if watched else []
         asked = (
-            _LONGEST if state.schedule["rule"] == AUTO else 1 / (rate(self._handle, self._hop) * self._hop)
+            _LONGEST * self._stretch
+            if state.schedule["rule"] == AUTO
+            else 1 / (rate(self._handle, self._hop) * self._hop)
         )
         counts["age"] = min(counts["age"] + 1, max(asked, _SHORTEST))
         remember(state, weight, 1 / float(counts["age"]))
-        if (since := counts["stored"] + _TRACKING - state.watch.marks["calm_at"]) in _RECALLS:
-            recall(state, restore=since == _RECALLS[-1])
-            begin_pass(state)
-            self.publish()
-        budget = REPLAYS if counts["age"] >= WARM_UP else 0
+        self._recall()
+        budget = 0 if counts["age"] < WARM_UP else 2 * REPLAYS if counts["age"] < _EAGER else REPLAYS
         while budget > 0:
             budget -= replay(self._handle, budget)
             if counts["cursor"] == counts["stored"]:
@@ -83,10 +96,13 @@ class Learning:
 
     def step(self) -> None:
         """End a pass: move the weights, and put them in force."""
-        state, age = self.state, self.state.past.counts["age"]
+        state, counts = self.state, self.state.past.counts
+        age = counts["age"]
         np.add(state.tally.covariances, state.past.archive, out=state.model.covariances)
         steer(self._handle, _LEAST_LOADING + _EARLY_LOADING * (_YOUNG / max(age, _YOUNG)) ** 2)
-        align(self._handle)
+        # Only stored frames have a say in the order, and a few must not overrule a long archive.
+        if counts["stored"] - counts["first"] >= min(age, STORED) / 2:
+            align(self._handle)
         self.publish()
         begin_pass(state)
         state.model.fit["steps"] += 1
@@ -103,6 +119,19 @@ class Learning:
         watch.marks["evidence"], watch.marks["movement"] = 0.0, 1.0
         watch.marks["onset"] = self.state.past.counts["stored"]
 
+    def _recall(self) -> None:
+        state = self.state
+        since = _TRACKING + (state.past.counts["stored"] - state.watch.marks["calm_at"]) / self._stretch
+        if since in _RECALLS:
+            recall(state, restore=since == _RECALLS[-1])
+            begin_pass(state)
+            self.publish()
+
+    def _is_click(self) -> bool:
+        heard = self.state.framing.heard
+        power = np.square(heard - heard.mean(axis=1, keepdims=True)).sum(axis=0)
+        return bool(power.max() > _CLICK * power.sum())
+
     def _relative(self, level: float) -> float:
         """A frame's level over the usual one, a geometric mean that it then joins."""
         counts = self.state.past.counts
@@ -110,29 +139,29 @@ class Learning:
         ratio = float(level / usual)
         counts["seen"] += 1
         counts["level"] = usual * ratio ** (
-            1 / min(counts["seen"], _PAUSE_FRAMES if ratio < _PAUSE else _LEVEL_FRAMES)
+            1 / min(counts["seen"], self._stretch * (_PAUSE_FRAMES if ratio < _PAUSE else _LEVEL_FRAMES))
         )
         return ratio
 
     def _watch(self, weight: float, row: int) -> list[Event]:
         state, marks = self.state, self.state.watch.marks
         stored, age = state.past.counts["stored"], state.past.counts["age"]
-        compare(self._handle, weight, _WATCH_EVERY / max(age / 2, _YOUNG))
-        if stored % PERIOD == 0:
+        compare(self._handle, weight, _WATCH_EVERY / max(age / self._stretch / 2, _YOUNG))
+        if stored % self.period == 0:
             marks["movement"] = marks["moved"] / marks["power"] if marks["power"] else 1.0
             marks["moved"] = marks["power"] = 0.0
             state.watch.earlier[:] = state.output.filters
         if self._hides:
             self._show_the_loudest()
-        marks["evidence"] = min(max(marks["evidence"] + leakage(self._handle) - _ALLOWANCE, 0.0), ALARM)
-        if not marks["evidence"] or age < _SETTLING:
+        marks["evidence"] = min(max(marks["evidence"] + leakage(self._handle) - self._allowance, 0.0), ALARM)
+        if not marks["evidence"] or age < _SETTLING * self._stretch:
             marks["evidence"], marks["onset"] = 0.0, stored
         if marks["evidence"] < ALARM or state.schedule["rule"] != AUTO:
             return []
         copy_state(state.model, state.previous)
-        forget(state, stored - marks["onset"] + _LEAD, state.model.covariances, _ANCHOR)
+        forget(state, stored - marks["onset"] + _LEAD * self._stretch, state.model.covariances, _ANCHOR)
         self.unsettle()
-        marks["calm_at"] = stored + _TRACKING
+        marks["calm_at"] = stored + _TRACKING * self._stretch
         return [Event(row, "change_detected", "The room has changed: learning it afresh.")]
 
     def _show_the_loudest(self) -> None:

@@ -17,7 +17,7 @@ _RECALLED = 1.5
 
 
 def likeness(now: Model, before: Model, bins: int) -> Array:
-    """[k, p]: the mean over bins of |wₖ Vₖ uₚᴴ|² / (wₖ Vₖ wₖᴴ · uₚ Vₖ uₚᴴ), for present rows w and earlier u."""
+    """[k, p]: the mean over bins of |wₖ Vₖ uₚᴴ|² / (wₖ Vₖ wₖᴴ · uₚ Vₖ uₚᴴ); w is now, u before."""
     packed = np.moveaxis(now.covariances[..., :bins], -1, 0).astype(float)
     upper = np.triu(packed, 1) + 1j * np.triu(packed.swapaxes(-1, -2), 1)
     covariances = upper + upper.conj().swapaxes(-1, -2) + packed * np.eye(len(now.weights))

@@ -2,7 +2,7 @@
 
 import math
 
-import numpy as np
+from numba import int64  # A bare constant would compile its callee once more.
 
 from natgrad.iva.contrast import unmix
 from natgrad.iva.state import PRESENT, State
@@ -40,7 +40,7 @@ def take(state: State) -> float:
 def give(state: State, level: float) -> None:
     """The output spectra of the present frame. The first gets the reference microphone's offset."""
     y, spoken, output = state.scratch.y, state.scratch.spoken, state.output
-    unmix(output.filters, state.past.frames, np.int64(PRESENT), y, np.int64(0))
+    unmix(output.filters, state.past.frames, int64(PRESENT), y, int64(0))
     for column in range(len(spoken)):
         k = output.shown[column]
         offset = 0.0 if column else state.scratch.heard[output.plan.reference, 0].real

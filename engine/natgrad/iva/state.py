@@ -53,6 +53,11 @@ class Output(NamedTuple):
     plan: Record
 
 
+class Microphones(NamedTuple):
+    used: Array  # 1 if active and no copy
+    marks: Record  # copies: a bit for each that is set aside as one. run: frames in which another has been.
+
+
 class Watch(NamedTuple):
     gradient: Array  # the recent sum of yᵢ yⱼ* / σᵢ²
     curvature: Array  # the recent sum of |yⱼ|² / σᵢ²
@@ -76,6 +81,7 @@ class Scratch(NamedTuple):
 
 class State(NamedTuple):
     inputs: Inputs
+    microphones: Microphones
     framing: Framing
     past: Past
     tally: Tally
@@ -119,6 +125,7 @@ def new_state(config: IVAConfig) -> State:
     filters[0, 0, 0] = 1
     return State(
         new_inputs(m, np.float64),
+        Microphones(np.ones(m, np.int64), record(copies=0, run=0)),
         new_framing(config),
         Past(
             zeros((STORED + 1, m, 2, width)),

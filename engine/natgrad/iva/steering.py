@@ -12,13 +12,15 @@ from natgrad.simd import LANES, load, splat
 SWEEPS = 2
 # Added to each microphone's power, so that an empty bin has a solution. Frames have unit power.
 _EMPTY_BIN = 1e-9
+# The say that mean shares have beside their variation. It decides where an output is all but silent.
+_LEVEL_SAY = 0.25
 
 
 @kernel
 def steer(state: State, loading: float) -> None:
     """W ← (I − D) W, the form of eq. 7.11, for one column k of D at a time (iterative source steering).
 
-    Dᵢₖ = E[φ(yᵢ) yₖ*] / E[|yₖ|² / σᵢ²] = wᵢ Vᵢ wₖᴴ / wₖ Vᵢ wₖᴴ is the natural gradient over its own curvature.
+    Dᵢₖ = E[φ(yᵢ) yₖ*] / E[|yₖ|² / σᵢ²] = wᵢ Vᵢ wₖᴴ / wₖ Vᵢ wₖᴴ is the natural gradient over its curvature.
     That is the exact minimum of a quadratic bound on the loss, so there is no step size. Row k is then
     scaled to E[φ(yₖ) yₖ*] = 1. The diagonal of V is raised by the share `loading`.
     """
@@ -64,7 +66,7 @@ def align(state: State) -> None:
             for j in range(i):
                 gain = sums[i, j, f] + sums[j, i, f] - sums[i, i, f] - sums[j, j, f]
                 by_chance = (sums[i, m, f] - sums[j, m, f]) * (sums[m, j, f] - sums[m, i, f])
-                if gain * sums[m, m, f] > by_chance:
+                if gain * sums[m, m, f] > by_chance * (1 - _LEVEL_SAY):
                     for a in range(m + 1):
                         sums[i, a, f], sums[j, a, f] = sums[j, a, f], sums[i, a, f]
                     for array in (weights, archive, covariances):

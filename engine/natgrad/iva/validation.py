@@ -24,4 +24,5 @@ def check_state(config: IVAConfig, state: State, position: int) -> None:
     require_range("the level", counts["level"], 0, _LARGEST)
     require_range("the outputs", state.output.shown, 0, config.channels - 1)
     require_range("the reference microphone", state.output.plan["reference"], 0, config.channels - 1)
-    require_range("the microphones in use", [*state.inputs.active, state.inputs.counts["switch_due"]], 0, 1)
+    require_range("the microphones in use", [*state.inputs.active, *state.microphones.used], 0, 1)
+    require_range("the switch of microphones", state.inputs.counts["switch_due"], 0, 0)

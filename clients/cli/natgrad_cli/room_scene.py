@@ -1,0 +1,70 @@
+"""The demo's scene for IVA: two generated voices in a generated room."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from natgrad_service.protocol.chunks import Array, Result
+
+RATE = 8000
+_SYLLABLE_ROWS = RATE // 8
+# The echoes: how many rows they last, in how many they fall by 1/e, and their energy beside the direct sound.
+_TAPS, _DECAY_ROWS, _ECHO_ENERGY = 256, 40, 0.3
+_LONGEST_LAG = 8
+
+
+def voices(random: np.random.Generator, talkers: int, rows: int) -> Array:
+    """(talkers, rows): noise that swells and fades by the syllable, as speech does."""
+    knots = np.arange(0, rows + _SYLLABLE_ROWS, _SYLLABLE_ROWS)
+    loudness = random.exponential(size=(talkers, len(knots))) ** 2
+    envelopes = np.array([np.interp(np.arange(rows), knots, levels) for levels in loudness])
+    signals: Array = envelopes * random.normal(size=(talkers, rows))
+    return signals
+
+
+def room(random: np.random.Generator, talkers: int, microphones: int) -> Array:
+    """(talkers, taps, microphones): the direct sound from each talker's own direction, then echoes."""
+    decay = np.exp(-np.arange(_TAPS) / _DECAY_ROWS)[:, None]
+    responses: Array = random.normal(size=(talkers, _TAPS, microphones)) * decay
+    responses *= np.sqrt(_ECHO_ENERGY / np.sum(decay**2))
+    for response in responses:
+        response[random.integers(_LONGEST_LAG, size=microphones), range(microphones)] += 1
+    return responses
+
+
+def heard(signals: Array, responses: Array) -> Array:
+    """(talkers, rows, microphones): each talker alone, at each microphone."""
+    size = signals.shape[1] + responses.shape[1]
+    spectra = np.fft.rfft(signals, size)[..., None] * np.fft.rfft(responses, size, axis=1)
+    return np.fft.irfft(spectra, size, axis=1)[:, : signals.shape[1]]
+
+
+class Room:
+    """Voices through echoing paths, which the learner is never told."""
+
+    TALKERS = 2
+
+    title = f"IVA: {TALKERS} microphones, each hearing {TALKERS} talkers and their echoes"
+    settings: Mapping[str, Any] = {"kind": "iva", "channels": TALKERS, "sample_rate": RATE}
+    measure = "cross-talk"
+    length = 2**17
+
+    def __init__(self, random: np.random.Generator) -> None:
+        self._responses = room(random, self.TALKERS, self.TALKERS)
+        images = heard(voices(random, self.TALKERS, self.length), self._responses)
+        self._stream: Array = images.sum(axis=0).astype(np.float32)
+        self._position = 0
+
+    def rows(self, count: int) -> Array:
+        self._position += count
+        return self._stream[self._position - count : self._position]
+
+    def score(self, weights: Mapping[str, Array], latest: Result) -> float | None:
+        """The power of the other talker in an output over that of its own, averaged over the outputs."""
+        unmixing = weights["unmixing"]
+        mixing = np.fft.rfft(self._responses, 2 * (len(unmixing) - 1), axis=1).transpose(1, 2, 0)
+        power = np.sum(np.abs(unmixing @ mixing) ** 2, axis=0)
+        if not power.all():
+            return None
+        return float(10 * np.log10(np.mean(power.sum(axis=1) / power.max(axis=1) - 1)))
