@@ -10,8 +10,8 @@ from benchmarks.iva_peers import batch_auxiva
 from benchmarks.report import cpu_seconds, table
 from benchmarks.rooms import RATE, SECONDS, aligned, improvement, measured_room, mixed, scene, simulated_room
 
-# The defaults were chosen on seeds below 12.
-SEEDS = range(100, 107)
+# The defaults were chosen on other seeds.
+SEEDS = range(200, 207)
 ROOMS = {
     "Simulated, 2 × 2": (simulated_room, 2, 2),
     "Simulated, 3 × 3": (simulated_room, 3, 3),

@@ -9,11 +9,14 @@ from natgrad.eta import Auto, BlindEta
 
 MOST_CHANNELS = 8
 SHORTEST_FRAME, LONGEST_FRAME = 64, 16_384
-# Bounds the stored frames, at about a kibibyte for each sample of a frame.
+# Bounds the stored frames, at about 1.5 KiB for each sample of a frame.
 MOST_FRAME_SAMPLES = 49_152
 DEFAULT_FRAME_SECONDS = 0.128
 # Frames that cover each row.
 OVERLAP = 4
+# Hops that the transform takes in: the frame, and half as much again before it. Looking back costs no
+# delay, and lets the filters span more of the room's response.
+SPAN = 6
 # Lengths whose FFT is fast, no more than a fifth apart.
 _FAST_FRAMES = [odd << power for odd in (1, 3, 5, 7) for power in range(4, 15)]
 
@@ -53,7 +56,7 @@ class IVAConfig(Config):
 
     @property
     def bins(self) -> int:
-        return self.frame_rows // 2 + 1
+        return SPAN * self.hop // 2 + 1
 
     def frames_in(self, seconds: float) -> float:
         return seconds * self.sample_rate / self.hop

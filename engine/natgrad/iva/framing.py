@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from natgrad.inputs import Inputs, screen_row
-from natgrad.iva.config import OVERLAP, IVAConfig
+from natgrad.iva.config import OVERLAP, SPAN, IVAConfig
 from natgrad.jit import kernel
 from natgrad.result import Array
 from natgrad.state import Record, record
@@ -16,28 +16,30 @@ _TAPER = 0.7
 
 
 class Framing(NamedTuple):
-    heard: Array  # (channels, frame): the latest rows; the last hop is being filled
+    heard: Array  # (channels, SPAN hops): the latest rows; the last hop is being filled
     spoken: Array  # (outputs, frame): the overlap-add sum; the first hop is complete, and being emitted
-    flaws: Array  # for each hop of the frame, the rows that were bad or are no continuation of those before
+    flaws: Array  # for each hop heard, the rows that were bad or are no continuation of those before
     row: Array
     counts: Record  # fill: rows of the hop so far
 
 
 def new_framing(config: IVAConfig) -> Framing:
     return Framing(
-        np.zeros((config.channels, config.frame_rows)),
+        np.zeros((config.channels, SPAN * config.hop)),
         np.zeros((config.outputs, config.frame_rows)),
-        np.append(np.full(OVERLAP - 1, float(config.hop)), 0),  # Nothing was heard before the first row.
+        np.append(np.full(SPAN - 1, float(config.hop)), 0),  # Nothing was heard before the first row.
         np.zeros(config.channels),
         record(fill=0),
     )
 
 
 def windows(frame: int) -> tuple[Array, Array]:
-    """The analysis and synthesis windows, whose overlapping products sum to 1."""
+    """The analysis window, and the synthesis window for its last `frame` rows. Their products add to 1."""
     sine = np.sin(np.pi * (np.arange(frame) + 0.5) / frame)
-    analysis, synthesis = sine**_TAPER, sine**2
-    overlapped = (analysis * synthesis).reshape(OVERLAP, -1).sum(axis=0)
+    rising = SPAN * frame // OVERLAP - frame // 2
+    rise = np.sin(np.pi / 2 * (np.arange(rising) + 0.5) / rising)
+    analysis, synthesis = np.append(rise, sine[frame // 2 :]) ** _TAPER, sine**2
+    overlapped = (analysis[-frame:] * synthesis).reshape(OVERLAP, -1).sum(axis=0)
     return analysis, synthesis / np.tile(overlapped, OVERLAP)
 
 
@@ -48,13 +50,13 @@ def exchange(framing: Framing, inputs: Inputs, chunk: Array, start: int, signals
     Returns the index of the next row.
     """
     heard, spoken, row, counts = framing.heard, framing.spoken, framing.row, framing.counts
-    hop = heard.shape[1] // OVERLAP
+    hop = heard.shape[1] // SPAN
     t, fill = start, counts.fill
     while t < len(chunk) and fill < hop and not inputs.counts.switch_due:
         if not screen_row(inputs, chunk, t, row):
-            framing.flaws[OVERLAP - 1] += 1
+            framing.flaws[SPAN - 1] += 1
         for j in range(row.size):
-            heard[j, (OVERLAP - 1) * hop + fill] = row[j]
+            heard[j, (SPAN - 1) * hop + fill] = row[j]
         for k in range(len(spoken)):
             signals[t, k] = spoken[k, fill]
         t, fill = t + 1, fill + 1
@@ -67,8 +69,8 @@ class Transform:
 
     def __init__(self, framing: Framing) -> None:
         self._framing = framing
-        self._analysis, self._synthesis = windows(framing.heard.shape[1])
-        self._hop = framing.heard.shape[1] // OVERLAP
+        self._analysis, self._synthesis = windows(framing.spoken.shape[1])
+        self._hop = framing.heard.shape[1] // SPAN
 
     def analyse(self, spectra: Array) -> None:
         np.fft.rfft(self._framing.heard * self._analysis, out=spectra)
@@ -76,7 +78,7 @@ class Transform:
     def advance(self, spectra: Array) -> None:
         """Add the frame of these output spectra, and begin the next hop."""
         heard, spoken, flaws, _, counts = self._framing
-        frame = np.fft.irfft(spectra)
+        frame = np.fft.irfft(spectra)[:, -spoken.shape[1] :]
         frame *= self._synthesis
         frame[:, : -self._hop] += spoken[:, self._hop :]
         spoken[:] = frame

@@ -53,9 +53,9 @@ class IVA(Learner[IVAConfig, State]):
 
     @property
     def unmixing(self) -> Array:
-        """(bins, outputs, channels), complex: the filters in force at `np.fft.rfftfreq(delay)`."""
+        """(bins, outputs, channels), complex: the filters in force at `np.fft.rfftfreq(3 * delay // 2)`."""
         output = self._state.output
-        return joined(output.filters[output.shown], self._frame // 2 + 1)
+        return joined(output.filters[output.shown], self._config.bins)
 
     @property
     def eta(self) -> float:

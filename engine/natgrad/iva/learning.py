@@ -14,7 +14,7 @@ from natgrad.result import Event
 from natgrad.state import copy_state
 
 # Frames replayed for each new one. The step at the end of a pass counts as STEP_COST of them.
-REPLAYS, STEP_COST = 16, 8
+REPLAYS, STEP_COST = 12, 8
 # A memory younger than this has the most to gain, and gets twice as many.
 _EAGER = 128
 # Spans that follow from the pace of speech are in frames of the default length. With shorter frames
@@ -40,12 +40,12 @@ _WATCH_EVERY = 2
 # Leakage above the allowance adds up to evidence. A room at rest stays well short of the alarm.
 _ALLOWANCE, ALARM = 0.05, 0.5
 # With more than one pair of outputs, the largest leakage is by this much larger at rest.
-_CROWDED = 1.4
+_CROWDED = 1.8
 # No change is looked for in a memory younger than this, which is still finding the room.
 _SETTLING = 48
 # After a change: frames kept from before its first sign, the frames that all earlier ones then count as
 # (enough to hold talkers on their channels), and the frames for which the status is `tracking`.
-_LEAD, _ANCHOR, _TRACKING = 4, 0.5, 160
+_LEAD, _ANCHOR, _TRACKING = 2, 0.5, 160
 # Frames after a change at which the outputs are matched with those from before it.
 _RECALLS = (16, 32, 48)
 # Frames over which the filters' movement is measured: 2 s.
@@ -68,7 +68,7 @@ class Learning:
     def learn(self, level: float, row: int) -> list[Event]:
         """Learn from the present frame, whose level is given."""
         state, counts = self.state, self.state.past.counts
-        if state.framing.flaws.sum() > _SPOILED * OVERLAP * self._hop:
+        if state.framing.flaws.sum() > _SPOILED * state.framing.heard.shape[1]:
             return []
         if level > _SUDDEN * counts["level"] and self._is_click():
             return []

@@ -13,7 +13,7 @@ from natgrad.result import Array
 # Rows this alike are the same row: one that holds scores about 0.8, and one that is stale up to 0.6.
 _ALIKE = 0.65
 # The weight of a recalled memory against that gathered since the change.
-_RECALLED = 1.5
+_RECALLED = 1.0
 
 
 def likeness(now: Model, before: Model, bins: int) -> Array:

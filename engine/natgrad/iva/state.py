@@ -6,7 +6,7 @@ import numpy as np
 
 from natgrad.eta import new_schedule
 from natgrad.inputs import Inputs, new_inputs
-from natgrad.iva.config import IVAConfig
+from natgrad.iva.config import SPAN, IVAConfig
 from natgrad.iva.framing import Framing, new_framing, windows
 from natgrad.result import Array
 from natgrad.simd import LANES, padded, zeros
@@ -120,7 +120,7 @@ def _new_scratch(config: IVAConfig) -> Scratch:
 
 def new_state(config: IVAConfig) -> State:
     m, width = config.channels, padded(config.bins)
-    speech = padded(min(int(SPEECH_HZ * config.frame_rows / config.sample_rate), config.bins))
+    speech = padded(min(int(SPEECH_HZ * SPAN * config.hop / config.sample_rate), config.bins))
     filters = zeros((m, m, 2, width))
     filters[0, 0, 0] = 1
     return State(

@@ -9,7 +9,7 @@ from natgrad.iva.lanes import joined
 from natgrad.iva.memory import begin_pass, replay
 from natgrad.iva.steering import align, steer
 
-BINS = 129
+BINS = 193
 
 
 @pytest.fixture

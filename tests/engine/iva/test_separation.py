@@ -21,7 +21,7 @@ def test_with_fewer_talkers_than_microphones_only_they_are_given(generated):
     for seed in range(3):
         images, iva = generated(2, 4, seed=seed), IVA(4, 8000, talkers=2)
         signals = aligned(iva, mixed(images))
-        assert (signals.shape[1], iva.unmixing.shape) == (2, (513, 2, 4))
+        assert (signals.shape[1], iva.unmixing.shape) == (2, (769, 2, 4))
         assert improvement(images, signals, 6, 12, 8000)[0] > 12
 
 

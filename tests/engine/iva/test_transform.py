@@ -31,10 +31,10 @@ def test_the_exported_filters_reproduce_the_output(generated):
     iva.process(x)
     iva.update(frozen=True)
     (analysis, synthesis), frame, expected = windows(iva.delay), iva.delay, np.zeros_like(x)
-    for start in range(0, len(x) - frame, frame // 4):
-        spectra = np.fft.rfft(x[start : start + frame].T * analysis)
+    for start in range(frame // 2, len(x) - frame, frame // 4):
+        spectra = np.fft.rfft(x[start - frame // 2 : start + frame].T * analysis)
         outputs = np.fft.irfft(np.einsum("fkj,jf->kf", iva.unmixing, spectra))
-        expected[start : start + frame] += (outputs * synthesis).T
+        expected[start : start + frame] += (outputs[:, -frame:] * synthesis).T
     error = (aligned(iva, x) - expected)[2 * frame : -2 * frame]
     assert error.std() < 0.03 * expected.std()
 
