@@ -10,7 +10,6 @@ from benchmarks.iva_peers import batch_auxiva
 from benchmarks.report import cpu_seconds, table
 from benchmarks.rooms import RATE, SECONDS, aligned, improvement, measured_room, mixed, scene, simulated_room
 
-# The defaults were chosen on other seeds.
 SEEDS = range(200, 207)
 ROOMS = {
     "Simulated, 2 × 2": (simulated_room, 2, 2),

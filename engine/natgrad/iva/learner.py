@@ -102,7 +102,7 @@ class IVA(Learner[IVAConfig, State]):
         self._learning = Learning(config, state, self._handle)
         compile_frame_kernels(self._handle)
         self._frame, self._hop = config.frame_rows, config.hop
-        self._frame_seconds = 2e-4 + config.bins * (4e-7 + 3e-8 * config.channels**3)
+        self._frame_seconds = 2e-4 + config.bins * (8e-7 + 5e-8 * config.channels**3)
         return state
 
     def _describe(self) -> Layout:

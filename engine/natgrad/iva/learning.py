@@ -15,8 +15,8 @@ from natgrad.state import copy_state
 
 # Frames replayed for each new one. The step at the end of a pass counts as STEP_COST of them.
 REPLAYS, STEP_COST = 12, 8
-# A memory younger than this has the most to gain, and gets twice as many.
-_EAGER = 128
+# A memory younger than this has the most to gain, and gets this many instead.
+_EAGER, _EAGER_REPLAYS = 128, 60
 # Spans that follow from the pace of speech are in frames of the default length. With shorter frames
 # they are stretched, by at most this.
 _MOST_STRETCH = 32
@@ -86,7 +86,7 @@ class Learning:
         counts["age"] = min(counts["age"] + 1, max(asked, _SHORTEST))
         remember(state, weight, 1 / float(counts["age"]))
         self._recall()
-        budget = 0 if counts["age"] < WARM_UP else 2 * REPLAYS if counts["age"] < _EAGER else REPLAYS
+        budget = 0 if counts["age"] < WARM_UP else _EAGER_REPLAYS if counts["age"] < _EAGER else REPLAYS
         while budget > 0:
             budget -= replay(self._handle, budget)
             if counts["cursor"] == counts["stored"]:
