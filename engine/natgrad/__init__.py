@@ -5,15 +5,18 @@ from natgrad.config import Config
 from natgrad.deconvolution.learner import Deconvolution
 from natgrad.errors import ChunkError, ConfigError, NatgradError, SnapshotError
 from natgrad.ica.learner import ICA
+from natgrad.iva.learner import IVA
 from natgrad.learner import Learner
 from natgrad.registry import compile_kernels, create, kinds, parse_config, register, restore
 from natgrad.result import Event, Result
 
 register(ICA)
 register(Deconvolution)
+register(IVA)
 
 __all__ = [
     "ICA",
+    "IVA",
     "ChunkError",
     "Config",
     "ConfigError",

@@ -10,6 +10,9 @@ import pytest
 from benchmarks.launch import SERVE, launched
 from natgrad_client import Client, ConnectionLost
 
+# The dB that each scene must get below.
+DEMO_BOUNDS = {"ica": -33, "deconvolution": -33, "iva": -20}
+
 
 def natgrad(*arguments, python_flags=(), **variables):
     command = [sys.executable, *python_flags, "-m", "natgrad_cli", *arguments]
@@ -29,11 +32,13 @@ def test_help_lists_the_commands_without_loading_them():
 def test_the_demo_shows_cross_talk_and_eta_falling_and_ends(encoding):
     done = natgrad("demo", PYTHONIOENCODING=encoding)
     assert (done.returncode, done.stderr) == (0, "")
-    lines = re.findall(r"^ *[\d,]+ +\w+ +(\S+) +(\S+) dB", done.stdout, re.MULTILINE)
-    etas, decibels = ([float(value) for value in column] for column in zip(*lines, strict=True))
-    assert decibels[0] > -10
-    assert decibels[-1] < -33
-    assert 0 < etas[-1] < max(etas) / 10
+    scenes = done.stdout.split("Sent over a WebSocket")[1:]
+    for scene, bound in zip(scenes, DEMO_BOUNDS.values(), strict=True):
+        lines = re.findall(r"^ *[\d,]+ +\w+ +(\S+) +(\S+) dB", scene, re.MULTILINE)
+        etas, decibels = ([float(value) for value in column] for column in zip(*lines, strict=True))
+        assert decibels[0] > -10
+        assert decibels[-1] < bound
+        assert 0 < etas[-1] < max(etas) / 10
 
 
 def test_a_port_in_use_gets_one_clear_line():

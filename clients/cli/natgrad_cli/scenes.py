@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from natgrad_cli.radio_scene import RadioLink
+from natgrad_cli.room_scene import Room
 from natgrad_service.protocol.chunks import Array, Result
 
 
@@ -51,4 +52,4 @@ class Unmixing:
 
 
 def scenes(random: np.random.Generator) -> list[Scene]:
-    return [Unmixing(random), RadioLink(random)]
+    return [Unmixing(random), RadioLink(random), Room(random)]
