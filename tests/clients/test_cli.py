@@ -10,8 +10,8 @@ import pytest
 from benchmarks.launch import SERVE, launched
 from natgrad_client import Client, ConnectionLost
 
-# The dB that each scene must get below.
-DEMO_BOUNDS = {"ica": -33, "deconvolution": -33, "iva": -20}
+# The dB that each scene starts above and ends below. IVA has separated somewhat by its first score.
+DEMO_BOUNDS = {"ica": (-10, -33), "deconvolution": (-10, -33), "iva": (-20, -27)}
 
 
 def natgrad(*arguments, python_flags=(), **variables):
@@ -33,11 +33,11 @@ def test_the_demo_shows_cross_talk_and_eta_falling_and_ends(encoding):
     done = natgrad("demo", PYTHONIOENCODING=encoding)
     assert (done.returncode, done.stderr) == (0, "")
     scenes = done.stdout.split("Sent over a WebSocket")[1:]
-    for scene, bound in zip(scenes, DEMO_BOUNDS.values(), strict=True):
+    for scene, (first, last) in zip(scenes, DEMO_BOUNDS.values(), strict=True):
         lines = re.findall(r"^ *[\d,]+ +\w+ +(\S+) +(\S+) dB", scene, re.MULTILINE)
         etas, decibels = ([float(value) for value in column] for column in zip(*lines, strict=True))
-        assert decibels[0] > -10
-        assert decibels[-1] < bound
+        assert decibels[0] > first
+        assert decibels[-1] < last
         assert 0 < etas[-1] < max(etas) / 10
 
 
