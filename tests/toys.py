@@ -31,7 +31,7 @@ class Toy(natgrad.Learner):
     def eta(self):
         return 1 / (1 + self.position)
 
-    def weights(self):
+    def learned(self):
         return {"memory": self._state.memory.copy(), "bias": np.array(self.eta)}
 
     def health(self):

@@ -7,12 +7,14 @@ from natgrad.errors import ChunkError, ConfigError, NatgradError, SnapshotError
 from natgrad.ica.learner import ICA
 from natgrad.iva.learner import IVA
 from natgrad.learner import Learner
+from natgrad.perceptron.learner import Perceptron
 from natgrad.registry import compile_kernels, create, kinds, parse_config, register, restore
 from natgrad.result import Event, Result
 
 register(ICA)
 register(Deconvolution)
 register(IVA)
+register(Perceptron)
 
 __all__ = [
     "ICA",
@@ -25,6 +27,7 @@ __all__ = [
     "Layout",
     "Learner",
     "NatgradError",
+    "Perceptron",
     "Result",
     "SnapshotError",
     "compile_kernels",

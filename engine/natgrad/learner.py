@@ -62,7 +62,7 @@ class Learner(ABC, Generic[ConfigT, StateT]):
         """The learning rate now in force."""
 
     @abstractmethod
-    def weights(self) -> dict[str, Array]:
+    def learned(self) -> dict[str, Array]:
         """Copies of the learned arrays, by name."""
 
     @abstractmethod

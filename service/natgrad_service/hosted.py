@@ -82,7 +82,7 @@ class Hosted:
     async def weights(self) -> tuple[dict[str, int], dict[str, Array]]:
         """Where the learner stands, and its arrays there."""
         return await self._between_chunks(
-            lambda: ({"position": self.position, "incarnation": self._incarnation}, self._learner.weights())
+            lambda: ({"position": self.position, "incarnation": self._incarnation}, self._learner.learned())
         )
 
     async def update(self, changes: Mapping[str, Any], writer: Writer | None = None) -> Updated:

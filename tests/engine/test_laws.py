@@ -100,7 +100,7 @@ def test_looking_at_a_learner_changes_nothing(config):
         learner.process(chunk)
         before = learner.snapshot()
         json.dumps(learner.health(), allow_nan=False)
-        for array in learner.weights().values():
+        for array in learner.learned().values():
             array[...] = 0
         assert learner.cost(32) > 0
         assert len(learner.flush().eta) == learner.delay
@@ -139,7 +139,7 @@ def test_bad_rows_are_counted_and_do_not_poison_it(config):
     x[bad, 0] = np.resize([np.nan, np.inf, -np.inf], len(bad))
     out = learner.process(x)
     assert learner.health()["bad_rows"] == len(bad)
-    assert all(np.isfinite(array).all() for array in (*learner.weights().values(), out.eta))
+    assert all(np.isfinite(array).all() for array in (*learner.learned().values(), out.eta))
     spoiled = np.flatnonzero(~np.isfinite(out.signals).all(axis=1))
     np.testing.assert_array_equal(spoiled, [] if learner.delay else bad)
 
@@ -162,7 +162,7 @@ def test_no_stream_makes_the_weights_infinite_or_the_snapshot_unreadable(config)
                 spoiled[start : start + length, columns] *= gain
         for event in learner.process(spoiled).events:
             json.dumps(event.data, allow_nan=False)
-        assert all(np.isfinite(array).all() for array in learner.weights().values())
+        assert all(np.isfinite(array).all() for array in learner.learned().values())
         json.dumps(learner.health(), allow_nan=False)
         assert natgrad.restore(learner.snapshot()).position == len(x)
 
@@ -199,20 +199,20 @@ def test_a_frozen_learner_keeps_its_weights_and_learns_again_when_thawed(config)
     x, learner = stream(config), natgrad.create(config)
     learner.process(x[:3000])
     learner.update(frozen=True)
-    name, before = next(iter(learner.weights().items()))
+    name, before = next(iter(learner.learned().items()))
     assert not learner.process(stream(config, seed=1)).eta.any()
-    np.testing.assert_array_equal(learner.weights()[name], before)
+    np.testing.assert_array_equal(learner.learned()[name], before)
     learner.update(frozen=False)
     assert learner.process(x[3000:]).eta.any()
-    assert not np.array_equal(learner.weights()[name], before)
+    assert not np.array_equal(learner.learned()[name], before)
 
 
 def test_a_gap_keeps_the_weights(config):
     x, learner = stream(config), natgrad.create(config)
     learner.process(x)
-    name, before = next(iter(learner.weights().items()))
+    name, before = next(iter(learner.learned().items()))
     learner.process(x[:0], gap=True)
-    np.testing.assert_array_equal(learner.weights()[name], before)
+    np.testing.assert_array_equal(learner.learned()[name], before)
     assert np.isfinite(learner.process(x).signals).all()
 
 

@@ -81,7 +81,7 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
             return "tracking"
         return "converged" if self._isi_db() <= CONVERGED_DB else "converging"
 
-    def weights(self) -> dict[str, Array]:
+    def learned(self) -> dict[str, Array]:
         return {"filters": self.filters, "offset": self.offset}
 
     def health(self) -> dict[str, Any]:

@@ -82,12 +82,12 @@ class ICA(Learner[ICAConfig, State]):
     @property
     def variance_share(self) -> Array:
         """Each component's share of the variance that all of them put on the channels."""
-        return self.weights()["variance_share"]
+        return self.learned()["variance_share"]
 
     @property
     def kurtosis(self) -> Array:
         """Each component's excess kurtosis: 0 for a Gaussian, high for blinks and heartbeats."""
-        return self.weights()["kurtosis"]
+        return self.learned()["kurtosis"]
 
     @property
     def set_aside(self) -> list[int]:
@@ -117,7 +117,7 @@ class ICA(Learner[ICAConfig, State]):
         return "converged" if self._cross_talk_db() <= CONVERGED_DB and not doubtful else "converging"
 
     @one_thread
-    def weights(self) -> dict[str, Array]:
+    def learned(self) -> dict[str, Array]:
         unmixing, mixing = self.unmixing, self.mixing
         squares = (self._reviser.sample() @ unmixing.T) ** 2
         variances = squares.sum(axis=0) / max(len(squares), 1)

@@ -74,7 +74,7 @@ class IVA(Learner[IVAConfig, State]):
         settled = self._movement_db() <= CONVERGED_DB and marks["evidence"] < ALARM / 2
         return "converged" if settled else "converging"
 
-    def weights(self) -> dict[str, Array]:
+    def learned(self) -> dict[str, Array]:
         return {"unmixing": self.unmixing}
 
     def health(self) -> dict[str, Any]:

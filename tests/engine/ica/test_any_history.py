@@ -53,5 +53,5 @@ def test_a_twin_restored_at_every_turn_gives_the_same_bits(channels, fewer, give
         whole, parts = ica.process(x, gap=gap), [twin.process(x[:2], gap=gap), twin.process(x[2:])]
         joined = {name: np.concatenate([part.arrays[name] for part in parts]) for name in whole.arrays}
         assert bits(joined) == bits(whole.arrays)
-        assert all(np.isfinite(array).all() for array in ica.weights().values())
+        assert all(np.isfinite(array).all() for array in ica.learned().values())
         json.dumps([ica.health(), [event.data for event in whole.events]], allow_nan=False)

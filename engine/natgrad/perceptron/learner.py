@@ -1,0 +1,142 @@
+"""The perceptron learner."""
+
+from typing import Any
+
+import numpy as np
+
+from natgrad.errors import ChunkError
+from natgrad.eta import new_schedule, set_schedule
+from natgrad.handle import handle_of
+from natgrad.learner import Step
+from natgrad.perceptron.activation import CODES
+from natgrad.perceptron.closed_form import new_closed_form
+from natgrad.perceptron.config import PerceptronConfig
+from natgrad.perceptron.race import new_race, unite
+from natgrad.perceptron.step import State, step
+from natgrad.result import Array, Event, Status
+from natgrad.simd import zeros
+from natgrad.state import record, require_range
+from natgrad.supervised.features import check_features, new_features
+from natgrad.supervised.fisher import check_fisher, new_fisher
+from natgrad.supervised.learner import Supervised
+from natgrad.supervised.noise import new_noise
+
+# Converged: the weights' own error is expected to add less than this share to the noise.
+CONVERGED = 0.02
+# Tracking: η is this many times what 1/t would be.
+_TRACKING = 16
+
+
+class Perceptron(Supervised[PerceptronConfig, State]):
+    """Learns y = f(weights · x + bias) as well as a batch fit would, and follows it if it changes.
+
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.normal(size=(5000, 2)) * [1000, 0.01]
+    >>> y = x @ [0.002, -300] + 5 + 0.1 * rng.normal(size=5000)
+    >>> unit = Perceptron(inputs=2)
+    >>> out = unit.process(np.column_stack([x, y]))
+    >>> unit.status, f"{unit.weights[0]:.3f} {unit.weights[1]:.0f} {unit.bias:.1f}"
+    ('converged', '0.002 -300 5.0')
+    """
+
+    config_type = PerceptronConfig
+    examples = (
+        {"inputs": 9},
+        {"inputs": 2, "lags": 2, "target_lags": 1},
+        {"inputs": 3, "lags": 1, "metric": "closed_form"},
+    )
+
+    def __init__(self, /, inputs: int | None = None, **settings: Any) -> None:
+        super().__init__(**settings, **({} if inputs is None else {"inputs": inputs}))
+
+    @property
+    def weights(self) -> Array:
+        """(features,), in the inputs' own units."""
+        return self.learned()["weights"]
+
+    @property
+    def bias(self) -> float:
+        return float(self.learned()["bias"])
+
+    @property
+    def eta(self) -> float:
+        return 0.0 if self._config.frozen else float(self._state.unit["eta"])
+
+    @property
+    def status(self) -> Status:
+        unit, parameters = self._state.unit, self._config.features + 1
+        if unit["rows"] < parameters:
+            return "warming_up"
+        if unit["eta"] * unit["rows"] > _TRACKING and unit["eta"] * parameters > CONVERGED / 10:
+            return "tracking"
+        return "converged" if unit["eta"] * parameters <= CONVERGED else "converging"
+
+    def learned(self) -> dict[str, Array]:
+        race = self._state.race
+        together = (race.weights * race.shares).sum(axis=1)
+        weights = together[:-1]
+        return {
+            "weights": weights,
+            "bias": np.array(together[-1] - (weights * self._features.origin[: len(weights)]).sum()),
+        }
+
+    def health(self) -> dict[str, Any]:
+        return super().health() | {"targets_out_of_range": bool(self._state.unit["exceeded"])}
+
+    def cost(self, rows: int) -> float:
+        features = self._config.features
+        return rows * (2e-7 + 1e-8 * features + 5e-10 * features**2 * (self._config.metric == "recursive"))
+
+    def _initial_state(self) -> State:
+        config = self._config
+        self._features, self._noise = new_features(config), new_noise()
+        parameters, width = config.features + 1, len(self._features.x)
+        fisher = new_fisher(parameters if config.metric == "recursive" else 0)._replace(
+            d=zeros(width, np.float64)
+        )
+        unit = record(
+            activation=CODES[config.activation], cancelling=int(config.lags > 0 and not config.target_lags),
+            rows=0, eta=1.0, low=1e300, high=-1e300, excess=0.0, excess_squares=0.0, exceeded=0, report_due=0,
+        )  # fmt: skip
+        race, mean = new_race(parameters), zeros(width, np.float64)
+        state = State(
+            self._features, fisher, new_closed_form(width), race, mean, self._noise, new_schedule(), unit
+        )
+        self._handle = handle_of(state)
+        return state
+
+    def _configure(self, previous: PerceptronConfig | None) -> None:
+        state, rule = self._state, self._config.eta
+        set_schedule(state.schedule, rule, self._config.frozen)
+        if previous is None or previous.eta != rule:
+            if rule.rule == "constant":
+                state.unit["eta"] = rule.value
+            elif rule.rule == "inverse_time":
+                state.unit["eta"] = 1 / (state.unit["rows"] + 1)
+            elif rule.rule == "amari":
+                state.unit["eta"] = min(state.unit["eta"], 1 / len(state.race.weights))
+            unite(state.race, state.unit["eta"])
+
+    def _step(self, rows: Array, gap: bool) -> Step:
+        if self._config.activation == "logistic":
+            targets = rows[:, -1]
+            if len(outside := np.flatnonzero((np.abs(targets - 0.5) > 0.5) & np.isfinite(targets))):
+                row = outside[0]
+                raise ChunkError(f"a logistic target must lie from 0 to 1, got {targets[row]:g} in row {row}")
+        return super()._step(rows, gap)
+
+    def _run(self, rows: Array, first: int, signals: Array, eta: Array) -> int:
+        return step(self._handle, rows, first, signals, eta)
+
+    def _attend(self, row: int) -> list[Event]:
+        events = super()._attend(row)
+        if self._state.unit["report_due"]:
+            self._state.unit["report_due"] = 0
+            message = "Targets keep lying beyond ±1, which a bipolar output cannot reach. Rescale them."
+            events.append(Event(row, "targets_out_of_range", message))
+        return events
+
+    def _check_state(self) -> None:
+        check_features(self._features, self._config)
+        check_fisher(self._state.fisher)
+        require_range("the activation", self._state.unit["activation"], *[CODES[self._config.activation]] * 2)
