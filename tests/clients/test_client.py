@@ -40,7 +40,7 @@ def test_a_learners_whole_life(either, learner):
     radio = either.create(f"{learner.id}.radio", kind="radio", channels=np.int64(2))
     with radio.stream(outputs=["signals"]) as stream:
         assert bits(stream.process(chunk).arrays) == bits({"signals": local.process(chunk).signals})
-    assert bits(radio.weights()) == bits(local.weights())
+    assert bits(radio.weights()) == bits(local.learned())
     assert [point.position for point in radio.trace().points] == [0, 10]
     assert radio.snapshot() == local.snapshot()
     assert radio.update(frozen=True).effective_at == 10

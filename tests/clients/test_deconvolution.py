@@ -19,7 +19,7 @@ def test_binary_frames_give_the_bits_of_the_library(create):
             assert_same(stream.process(chunk), local.process(chunk))
         assert_same(stream.flush(), local.flush())
     assert local.health()["acquired"] == [0, 1]
-    assert bits(learner.weights()) == bits(local.weights())
+    assert bits(learner.weights()) == bits(local.learned())
     assert learner.snapshot() == local.snapshot()
 
 

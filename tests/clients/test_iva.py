@@ -16,5 +16,5 @@ def test_a_room_comes_back_from_a_server_with_the_bits_of_the_library(client, cr
         last = stream.flush()
     assert_same(last, local.flush())
     assert len(last.signals) == local.delay
-    assert bits(remote.weights()) == bits(local.weights())
+    assert bits(remote.weights()) == bits(local.learned())
     assert scene.score(remote.weights(), last) < -15

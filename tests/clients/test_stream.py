@@ -30,7 +30,7 @@ def test_real_eeg_comes_back_with_the_bits_of_the_library(either, create):
         for first in range(0, len(x), 32):
             assert_same(stream.process(x[first : first + 32]), ica.process(x[first : first + 32]))
     assert learner.info().position == len(x)
-    assert bits(learner.weights()) == bits(ica.weights())
+    assert bits(learner.weights()) == bits(ica.learned())
     assert learner.snapshot() == ica.snapshot()
 
 
