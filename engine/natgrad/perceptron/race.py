@@ -11,7 +11,7 @@ import numpy as np
 from natgrad.jit import inline, jit
 from natgrad.perceptron.activation import exp
 from natgrad.result import Array
-from natgrad.simd import LANES, Vector, any_lane, load, maximum, minimum, store, total, zeros
+from natgrad.simd import LANES, Vector, any_lane, fma, load, maximum, minimum, store, total, zeros
 from natgrad.state import Record, record
 
 # Each floor is this much below the one before. The first is 2 / parameters.
@@ -58,10 +58,10 @@ def whiten(race: Race, residuals: Vector, weight: float) -> tuple[Vector, float]
 
 
 @inline
-def judge(race: Race, losses: Vector) -> None:
+def judge(race: Race, losses: Vector, pace: float) -> None:
     """Charge each racer its loss in nats, and let every η fall."""
     etas = load(race.etas, 0)
-    store(race.etas, 0, maximum(etas / (etas + 1.0), load(race.floors, 0)))
+    store(race.etas, 0, maximum(etas / fma(etas, pace, 1.0), load(race.floors, 0)))
     scores = load(race.scores, 0) - minimum(losses, 1e6)
     store(race.scores, 0, scores)
     best = race.scores[0]

@@ -18,11 +18,13 @@ from natgrad.supervised.features import Features, admit, push_target, take_row
 from natgrad.supervised.fisher import Fisher, absorb, forget, open_parameters, solve
 from natgrad.supervised.noise import believe
 
-# Rows that the metric's diagonal start stands for. A linear unit starts as least squares, and a sigmoid
+# Rows that the metric's diagonal start stands for, by activation. A linear unit starts as least squares, and a sigmoid
 # more cautiously. Eq. 5.2 needs errors to steer by, so it must not start by solving the problem outright.
-_LINEAR_PRIOR, _SIGMOID_PRIOR, _AMARI_PRIOR = 1e-8, 1e-3, 1.0
+_PRIORS, _AMARI_PRIOR = (1e-8, 1e-5, 3e-3), 1.0
 # The floor of a sigmoid's slope, as a share of its peak, once learning has settled.
 _LEAST_SLOPE = 0.01
+# For so many rows a parameter, a sigmoid's η falls at this share of the pace of 1/t.
+_EARLY_PACE, _EARLY_EACH = 0.2, 30
 # The excess of bipolar targets beyond ±1 is judged over so many rows.
 _EXCESS_ROWS = 512
 
@@ -79,14 +81,14 @@ def _learn(state: State, target: float, output: float, residuals: Vector) -> Non
     features, fisher, race, unit = state.features, state.fisher, state.race, state.unit
     parameters, rule = len(race.weights), state.schedule.rule
     floor = (
-        min(max(math.sqrt(parameters * unit.eta) / 2, _LEAST_SLOPE), 1.0)
+        min(max(math.sqrt(parameters * unit.eta) / 6, _LEAST_SLOPE), 1.0)
         if unit.activation != LINEAR
         else 0.0
     )
     slope, power = slopes(unit.activation, output, floor)
     if len(fisher.inverse):
         if features.counts.grown:
-            prior = _LINEAR_PRIOR if unit.activation == LINEAR else _SIGMOID_PRIOR
+            prior = _PRIORS[unit.activation]
             open_parameters(fisher, features.peaks, _AMARI_PRIOR * parameters if rule == AMARI else prior)
             features.counts.grown = 0
         leverage = solve(fisher, features.x)
@@ -120,11 +122,16 @@ def _learn(state: State, target: float, output: float, residuals: Vector) -> Non
         store(race.weights, (j, 0), fma(element(fisher.d, j), steps, load(race.weights, (j, 0))))
     if len(fisher.inverse):
         absorb(fisher, power, leverage, features.peaks)
+        if unit.activation != LINEAR and unit.eta * parameters > 0.5:
+            # A sigmoid's metric depends on its weights, and these are being replaced.
+            fisher.counts.rows = min(fisher.counts.rows, 4 * parameters)
     if rule == AUTO:
         variance = state.noise.variance
         if unit.cancelling:
             residuals, variance = whiten(race, residuals, weight)
-        judge(race, residuals * residuals * (weight * spread / (2 * variance + 1e-300)))
+        # A sigmoid's first steps rest on a poor linearisation, which 1/t would forget too slowly.
+        pace = _EARLY_PACE if unit.activation != LINEAR and unit.rows < _EARLY_EACH * parameters else 1.0
+        judge(race, residuals * residuals * (weight * spread / (2 * variance + 1e-300)), pace)
         unit.eta = total(load(race.etas, 0) * load(race.shares, 0))
     else:
         unit.eta = next_eta(state.schedule, unit.rows + 1.0, unit.eta, residual * residual / 2)
