@@ -19,7 +19,7 @@ class PerceptronConfig(SupervisedConfig):
     )
     metric: Literal["recursive", "closed_form"] = Field(
         default="recursive",
-        description="`closed_form` takes time linear in the features, and assumes that they are uncorrelated.",
+        description="`closed_form` takes time linear in the features, and assumes them uncorrelated.",
     )
 
     @model_validator(mode="after")

@@ -94,8 +94,9 @@ class Perceptron(Supervised[PerceptronConfig, State]):
         fisher = new_fisher(parameters if config.metric == "recursive" else 0)._replace(
             d=zeros(width, np.float64)
         )
+        cancelling = config.lags > 0 and not config.target_lags and config.activation == "linear"
         unit = record(
-            activation=CODES[config.activation], cancelling=int(config.lags > 0 and not config.target_lags),
+            activation=CODES[config.activation], cancelling=int(cancelling),
             rows=0, eta=1.0, low=1e300, high=-1e300, excess=0.0, excess_squares=0.0, exceeded=0, report_due=0,
         )  # fmt: skip
         race, mean = new_race(parameters), zeros(width, np.float64)

@@ -12,17 +12,31 @@ from natgrad.perceptron.activation import BIPOLAR, LINEAR, LOGISTIC, activate, s
 from natgrad.perceptron.closed_form import ClosedForm, solve_closed
 from natgrad.perceptron.race import Race, judge, whiten
 from natgrad.result import Array
-from natgrad.simd import LANES, Vector, element, fma, load, maximum, splat, store, total
+from natgrad.simd import (
+    LANES,
+    Vector,
+    any_lane,
+    element,
+    fma,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+    where,
+)
 from natgrad.state import Record
 from natgrad.supervised.features import Features, admit, push_target, take_row
 from natgrad.supervised.fisher import Fisher, absorb, forget, open_parameters, solve
 from natgrad.supervised.noise import believe
 
-# Rows that the metric's diagonal start stands for, by activation. A linear unit starts as least squares, and a sigmoid
-# more cautiously. Eq. 5.2 needs errors to steer by, so it must not start by solving the problem outright.
-_PRIORS, _AMARI_PRIOR = (1e-8, 1e-5, 3e-3), 1.0
+# Rows that the metric's diagonal start stands for, by activation. A linear unit starts as least squares,
+# and a sigmoid more cautiously. Eq. 5.2 steers by the error, so it must not start by removing all of it.
+_PRIORS, _AMARI_PRIOR = (1e-7, 1e-4, 3e-3), 1.0
 # The floor of a sigmoid's slope, as a share of its peak, once learning has settled.
 _LEAST_SLOPE = 0.01
+_SATURATED = 6.0
 # For so many rows a parameter, a sigmoid's η falls at this share of the pace of 1/t.
 _EARLY_PACE, _EARLY_EACH = 0.2, 30
 # The excess of bipolar targets beyond ±1 is judged over so many rows.
@@ -37,14 +51,14 @@ class State(NamedTuple):
     mean: Array  # the racers' weights together, for the closed form
     noise: Record
     schedule: Record
-    # rows: those learned from. low, high: the range of their targets. excess: how far bipolar targets have lately
-    # lain beyond ±1. cancelling: the learner is a filter of its inputs alone.
+    # rows: those learned from. low, high: the range of their targets. excess: how far bipolar targets have
+    # lately lain beyond ±1. cancelling: the learner is a linear filter of its inputs alone.
     unit: Record
 
 
 @kernel
 def step(state: State, chunk: Array, t: int, signals: Array, eta: Array) -> int:
-    """Process rows from `t` on. Gives −1 at the end of the chunk, or the next row if an event is due first."""
+    """Process rows from `t` on. Gives −1 at the end, or the next row if an event is due first."""
     features, race, unit = state.features, state.race, state.unit
     parameters = len(race.weights)
     while t < len(eta):
@@ -66,7 +80,10 @@ def step(state: State, chunk: Array, t: int, signals: Array, eta: Array) -> int:
                 # A fit to about as many rows as parameters can be arbitrarily far out.
                 prediction = min(max(prediction, unit.low), unit.high)
             if learning and admit(features):
-                _learn(state, target, output, target - activate(unit.activation, sums))
+                residuals = target - activate(unit.activation, sums)
+                _learn(state, target, output, residuals)
+                if unit.activation != LINEAR:
+                    _desaturate(race, sums, residuals)
         signals[t, 0] = prediction
         push_target(features, target, prediction)
         t += 1
@@ -128,6 +145,9 @@ def _learn(state: State, target: float, output: float, residuals: Vector) -> Non
     if rule == AUTO:
         variance = state.noise.variance
         if unit.cancelling:
+            # A fast bias would take the slow part of the wanted signal with it, so it only keeps the mean.
+            hurried = steps * (1.0 - minimum(1 / unit.rows / etas, 1.0))
+            store(race.weights, (parameters - 1, 0), load(race.weights, (parameters - 1, 0)) - hurried)
             residuals, variance = whiten(race, residuals, weight)
         # A sigmoid's first steps rest on a poor linearisation, which 1/t would forget too slowly.
         pace = _EARLY_PACE if unit.activation != LINEAR and unit.rows < _EARLY_EACH * parameters else 1.0
@@ -140,6 +160,16 @@ def _learn(state: State, target: float, output: float, residuals: Vector) -> Non
         store(race.etas, 0, unit.eta)
     if unit.activation == BIPOLAR:
         _watch_range(unit, target, output)
+
+
+@inline
+def _desaturate(race: Race, sums: Vector, residuals: Vector) -> None:
+    """Halve a fast racer that is deep in saturation on the wrong side, where it has next to no gradient."""
+    parameters = len(race.weights)
+    wrong = (abs(sums) > _SATURATED) & (sums * residuals < abs(sums) * -0.9)
+    lost = wrong & (load(race.etas, 0) > 0.1 / parameters)
+    for j in range(parameters if any_lane(lost) else 0):
+        store(race.weights, (j, 0), load(race.weights, (j, 0)) * where(lost, 0.5, splat(1.0)))
 
 
 @inline

@@ -19,7 +19,7 @@ _UNUSUAL = 3.0
 # Relative to a parameter's scale. It keeps the inverse finite where inputs are stuck or duplicated.
 _RIDGE, _RIDGE_ROWS = 1e-11, 32
 # No row may shrink the inverse by more than this factor, which rounding could not survive.
-_MOST_SHRINKAGE = 1e10
+_MOST_SHRINKAGE = 1e12
 
 
 class Fisher(NamedTuple):

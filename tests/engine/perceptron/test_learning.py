@@ -99,8 +99,9 @@ def test_wild_targets_do_little_harm(size):
 
 def test_a_wild_input_does_no_harm():
     taught = lesson(5, 20_000)
-    taught.rows[19_000, 3] = 1e9
-    assert efficiency(trained(taught.rows), taught) < 2
+    rows = taught.rows.copy()
+    rows[19_000, 3] = 1e9
+    assert efficiency(trained(rows), taught) < 2
 
 
 @pytest.mark.parametrize("metric", ["recursive", "closed_form"])
