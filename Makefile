@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Every module of benchmarks/ that can be run, but the echo server. One alone: make bench BENCHMARKS=wire
 BENCHMARKS ?= $(filter-out echo,$(basename $(notdir $(shell grep -l __main__ benchmarks/*.py))))
 
-.PHONY: demo serve test lint format bench clean
+.PHONY: demo serve test lint format bench paper clean
 
 demo: $(VENV)/product
 	$(BIN)/natgrad demo
@@ -29,6 +29,9 @@ format: $(VENV)/group-lint
 
 bench: $(VENV)/group-bench
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+
+paper: $(VENV)/group-bench
+	$(BIN)/python -m benchmarks.paper
 
 clean:
 	rm -rf .venv dist

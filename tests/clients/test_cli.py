@@ -11,7 +11,7 @@ from benchmarks.launch import SERVE, launched
 from natgrad_client import Client, ConnectionLost
 
 # The dB that each scene starts above and ends below. IVA has separated somewhat by its first score.
-DEMO_BOUNDS = {"ica": (-10, -33), "deconvolution": (-10, -33), "iva": (-20, -27)}
+DEMO_BOUNDS = {"ica": (-10, -33), "deconvolution": (-10, -33), "iva": (-20, -27), "perceptron": (-15, -42)}
 
 
 def natgrad(*arguments, python_flags=(), **variables):

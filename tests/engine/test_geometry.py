@@ -1,6 +1,7 @@
 """The geometry against Monte Carlo and finite differences, and the kernels against the geometry."""
 
 import doctest
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from numba import njit
 from scipy.linalg import eigvalsh, expm
 from scipy.optimize import brentq
 
+from benchmarks.launch import ROOT
 from benchmarks.mixtures import sources
 from benchmarks.radio import cascade, gaussian, through
 from benchmarks.teachers import ACTIVATIONS
@@ -61,6 +63,16 @@ def at_equilibrium(s, phi):
 
 def test_the_example_runs():
     assert doctest.testmod(geometry) == (0, 4)
+
+
+def test_the_manual_names_code_and_tests_that_exist():
+    page = (ROOT / "docs" / "theory.md").read_text("utf-8")
+    modules, tests = re.findall(r"`([\w/]+\.py)`", page), re.findall(r"`([\w/]+\.py)::(\w+)`", page)
+    assert modules and tests
+    for module in modules:
+        assert (ROOT / "engine" / "natgrad" / module).is_file()
+    for path, name in tests:
+        assert f"def {name}(" in (ROOT / "tests" / "engine" / path).read_text("utf-8")
 
 
 @pytest.mark.parametrize("length", [0, 0.5, 3, 10])

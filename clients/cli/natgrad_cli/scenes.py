@@ -7,6 +7,7 @@ import numpy as np
 
 from natgrad_cli.radio_scene import RadioLink
 from natgrad_cli.room_scene import Room
+from natgrad_cli.teacher_scene import Teacher
 from natgrad_service.protocol.chunks import Array, Result
 
 
@@ -52,4 +53,4 @@ class Unmixing:
 
 
 def scenes(random: np.random.Generator) -> list[Scene]:
-    return [Unmixing(random), RadioLink(random), Room(random)]
+    return [Unmixing(random), RadioLink(random), Room(random), Teacher(random)]
