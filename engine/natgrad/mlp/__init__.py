@@ -1,0 +1,1 @@
+"""The perceptron with one hidden layer (eq. 6.12)."""
