@@ -25,7 +25,7 @@ def efficiencies(count, rows, activation, raw, metric="recursive"):
 def stationary():
     for activation in ("linear", "bipolar", "logistic"):
         for raw, metric in [(False, "recursive"), (True, "recursive"), (False, "closed_form")]:
-            final = np.mean(list(efficiencies(50, 100_000, activation, raw, metric)))
+            final = np.mean(list(efficiencies(100, 100_000, activation, raw, metric)))
             worst = max(efficiencies(1000, 3000, activation, raw, metric))
             yield activation, "raw" if raw else "standard", metric, f"{final:.2f}", f"{worst:.1f}"
 

@@ -18,6 +18,8 @@ from natgrad.state import Record, record
 _SPACING = 3.6
 # Nats behind the leader: the most that a racer may be, and where one starts that has copied the leader.
 _BEHIND, _RESTART = 12.0, 2.0
+# The racer that never forgets starts ahead, so that luck alone seldom puts another in front.
+_HEAD_START = 6.0
 
 
 class Race(NamedTuple):
@@ -91,6 +93,7 @@ def _catch_up(race: Race) -> None:
 
 
 def unite(race: Race, eta: float) -> None:
-    """Make every racer what they were together, for a change of rule."""
+    """Make every racer what they were together, for a start or a change of rule."""
     race.weights[:] = (race.weights * race.shares).sum(axis=1, keepdims=True)
     race.etas[:], race.scores[:], race.shares[:] = eta, 0, 1 / LANES
+    race.scores[:-1] = -_HEAD_START

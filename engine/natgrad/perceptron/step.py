@@ -139,9 +139,10 @@ def _learn(state: State, target: float, output: float, residuals: Vector) -> Non
         store(race.weights, (j, 0), fma(element(fisher.d, j), steps, load(race.weights, (j, 0))))
     if len(fisher.inverse):
         absorb(fisher, power, leverage, features.peaks)
-        if unit.activation != LINEAR and unit.eta * parameters > 0.5:
-            # A sigmoid's metric depends on its weights, and these are being replaced.
-            fisher.counts.rows = min(fisher.counts.rows, 4 * parameters)
+        if unit.activation != LINEAR:
+            # A sigmoid's metric depends on its weights, so it must forget faster than they do.
+            settled_rows = 0 if unit.eta * parameters > 0.5 else unit.rows // 6
+            fisher.counts.rows = min(fisher.counts.rows, 4 * parameters + settled_rows)
     if rule == AUTO:
         variance = state.noise.variance
         if unit.cancelling:

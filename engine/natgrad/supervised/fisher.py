@@ -10,8 +10,8 @@ from natgrad.result import Array
 from natgrad.simd import LANES, element, fma, load, padded, splat, store, total, zeros
 from natgrad.state import Record, record, require_range
 
-# G averages over this many rows for each parameter. Its own noise then costs about 1% of efficiency.
-_MEMORY_EACH = 400
+# G averages over this many rows for each parameter. Its own noise then costs under 2% of efficiency.
+_MEMORY_EACH = 1000
 # Once it is settled, only one ordinary row in so many is absorbed, with that many times the weight.
 _THINNING, _SETTLED_EACH = 4, 100
 # A row with this many times the usual leverage is not ordinary.
@@ -25,16 +25,16 @@ _MOST_SHRINKAGE = 1e12
 class Fisher(NamedTuple):
     inverse: Array  # zero in the row and column of a parameter that has had no effect yet
     d: Array  # G⁻¹ J for the latest J
-    counts: Record
+    counts: Record  # rows: those that G stands for, which a learner may lower to make it forget
 
 
 def new_fisher(parameters: int) -> Fisher:
     width = padded(parameters)
-    return Fisher(zeros((parameters, width), np.float64), zeros(width, np.float64), record(rows=0))
+    return Fisher(zeros((parameters, width), np.float64), zeros(width, np.float64), record(rows=0, calls=0))
 
 
 def check_fisher(fisher: Fisher) -> None:
-    require_range("the metric's rows", fisher.counts["rows"], 0, 2**62)
+    require_range("the metric's rows", [fisher.counts["rows"], fisher.counts["calls"]], 0, 2**62)
 
 
 @jit
@@ -71,14 +71,17 @@ def absorb(fisher: Fisher, power: float, leverage: float, scales: Array) -> None
     """Add J = √power × x, for the x just solved, whose x · d was `leverage`. Overwrites `d`."""
     size = len(fisher.inverse)
     fisher.counts.rows += 1
+    fisher.counts.calls += 1
     rows = fisher.counts.rows
     rate = 1 / min(rows + 1, _MEMORY_EACH * size)
     if rows < _SETTLED_EACH * size or power * leverage > _UNUSUAL * size:
         _add(fisher, 1 - rate, rate * power, leverage)
-    elif (rows * 2654435761 >> 16) % _THINNING == 0:  # Not every fourth, which a periodic input could match.
+    elif (
+        fisher.counts.calls * 2654435761 >> 16
+    ) % _THINNING == 0:  # Not every fourth, which a periodic input could match.
         _add(fisher, 1 - _THINNING * rate, _THINNING * rate * power, leverage)
-    if rows % _RIDGE_ROWS == 0:
-        j = rows // _RIDGE_ROWS % size
+    if fisher.counts.calls % _RIDGE_ROWS == 0:
+        j = fisher.counts.calls // _RIDGE_ROWS % size
         for k in range(0, fisher.d.size, LANES):
             store(fisher.d, k, load(fisher.inverse, (j, k)))
         _add(fisher, 1.0, rate * _RIDGE_ROWS * size * _RIDGE * scales[j] ** 2, fisher.inverse[j, j])

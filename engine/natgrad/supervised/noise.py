@@ -11,7 +11,7 @@ _OUTLIER = 3.5
 _RUN_PACE, _RUN = 0.25, 0.7
 _LEAST_ROWS = 8
 # When the last few rows' variance is this far below, the errors are falling fast and the variance follows.
-_RECENT, _FALLEN = 8, 5.0
+_RECENT, _FALLEN = 8, 10.0
 # Where outliers are followed by large residuals, they are news and not glitches. Chance gives this much.
 _CHANCE_ECHO, _ECHO_GAIN = 0.12, 6.0
 
