@@ -11,7 +11,7 @@ from natgrad.mlp.network import layers, new_network
 from natgrad.mlp.pace import HELD, MOST, new_pace
 from natgrad.mlp.sample import check_sample, new_sample
 from natgrad.mlp.start import rescale, start
-from natgrad.mlp.step import State, step
+from natgrad.mlp.step import REPLAY_ROWS, State, step
 from natgrad.perceptron.learner import CONVERGED
 from natgrad.result import Array, Event, Status
 from natgrad.simd import zeros
@@ -23,6 +23,8 @@ from natgrad.supervised.noise import new_noise
 
 # On a stationary stream, `auto` has converged after this many rows for each parameter.
 _SETTLING_EACH = 1000
+# Old rows replayed for each early one: at most so many, and fewer where replays × parameters would pass this.
+_MOST_REPLAYS, _REPLAY_BUDGET = 32, 2048
 
 
 class MLP(Supervised[MLPConfig, State]):
@@ -86,9 +88,14 @@ class MLP(Supervised[MLPConfig, State]):
         return float(self.learned()["output_bias"])
 
     def cost(self, rows: int) -> float:
-        parameters = self._config.parameters
-        starting = 0.0 if self._state.progress["started"] else 1e-3 + 1e-9 * self._config.features**3
-        return starting + rows * (1e-6 + 3e-8 * parameters + 2e-9 * parameters**2)
+        progress, parameters = self._state.progress, self._config.parameters
+        starting = 0.0 if progress["started"] else 1e-3 + 1e-8 * self._config.features**3
+        steps = rows + self._replays * min(rows, max(REPLAY_ROWS - int(progress["rows"]), 0))
+        return starting + steps * (1e-6 + 2e-8 * parameters + 1.5e-9 * parameters**2)
+
+    @property
+    def _replays(self) -> int:
+        return min(_MOST_REPLAYS, _REPLAY_BUDGET // self._config.parameters)
 
     def _initial_state(self) -> State:
         config = self._config
@@ -96,7 +103,7 @@ class MLP(Supervised[MLPConfig, State]):
         network, fisher = new_network(config), new_fisher(config.parameters)
         scales, sensitivity = zeros((2, len(network.theta)), np.float64)
         progress = record(
-            started=0, start_due=0, spoiled=0, rows=0,
+            started=0, start_due=0, spoiled=0, rows=0, replays=self._replays,
             eta=HELD / config.parameters, centre=0.0, spread=1.0, last=0.0,
         )  # fmt: skip
         state = State(
@@ -142,4 +149,5 @@ class MLP(Supervised[MLPConfig, State]):
         check_fisher(self._state.fisher)
         check_sample(self._state.sample, bool(progress["started"]))
         require_range("the rows learned from", progress["rows"], 0, 2**62)
+        require_range("the replays", progress["replays"], self._replays, self._replays)
         require_range("a pending start", [progress["start_due"], progress["spoiled"]], 0, 0)

@@ -13,7 +13,7 @@ from natgrad.simd import LANES, element, fma, load, splat, store
 from natgrad.supervised.fisher import Fisher, _add
 
 # G moves with the weights, so it forgets as fast as they do, but keeps this many rows for each parameter.
-_LEAST_MEMORY = 2.0
+_LEAST_MEMORY = 4.0
 # The share of the penalty that also pulls on the weights. It keeps units out of saturation.
 _DECAY = 0.5
 # Relative to a parameter's scale. It keeps the inverse finite where inputs are stuck or duplicated.
@@ -36,10 +36,13 @@ def absorb_row(fisher: Fisher, eta: float, leverage: float, scales: Array) -> fl
 
 @jit
 def damp(
-    fisher: Fisher, network: Network, sample: Sample, damping: float, spread: float, eta: float, rate: float
+    fisher: Fisher, network: Network, sample: Sample, variance: float, spread: float, eta: float, rate: float
 ) -> None:
-    """Learn from a made-up row which says that one hidden sum, or one output weight, is zero."""
-    theta, d = network.theta, fisher.d
+    """Learn from a made-up row which says that one hidden sum, or one output weight, is zero.
+
+    λ = η σ², for residuals of variance σ²: a standard normal prior, which weighs less as η falls.
+    """
+    theta, d, damping = network.theta, fisher.d, eta * variance
     hidden, width, _ = network.grid.shape
     unit, turn = divmod(fisher.counts.rows % (hidden * (width + 1)), width + 1)
     if turn == width:

@@ -4,7 +4,7 @@ import numpy as np
 
 from natgrad.mlp.metric import RIDGE
 from natgrad.mlp.network import layers
-from natgrad.mlp.step import DAMPING, LEAST_SPREAD, State
+from natgrad.mlp.step import LEAST_SPREAD, State
 from natgrad.result import Array
 
 # Standard deviations of the first hidden sums, their biases, and the output weights in spreads of the target.
@@ -37,7 +37,7 @@ def start(state: State, seed: int) -> None:
     second[:-1], second[-1] = _OUTPUT * spread * rng.normal(size=hidden), centre
 
     inverse, live = state.fisher.inverse, np.append(moved, width - 1)
-    damping, x = DAMPING / len(inverse), np.column_stack([x, np.ones(len(x))])
+    damping, x = 1 / len(inverse), np.column_stack([x, np.ones(len(x))])
     block = np.linalg.inv(damping * x.T @ x / len(x) + RIDGE * np.eye(len(live)))
     sizes = peaks[live] * spread
     inverse[:], state.sensitivity[:] = 0, 0
@@ -55,4 +55,4 @@ def rescale(state: State) -> None:
     first[:], second[:] = state.features.peaks[: first.shape[1]] * state.progress["spread"], 1
     inverse: Array = state.fisher.inverse
     fresh = np.flatnonzero((inverse.diagonal() == 0) & (state.scales[: len(inverse)] > 0))
-    inverse[fresh, fresh] = len(inverse) / (DAMPING * state.scales[fresh] ** 2)
+    inverse[fresh, fresh] = len(inverse) / state.scales[fresh] ** 2
