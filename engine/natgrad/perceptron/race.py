@@ -11,15 +11,16 @@ import numpy as np
 from natgrad.jit import inline, jit
 from natgrad.perceptron.activation import exp
 from natgrad.result import Array
-from natgrad.simd import LANES, Vector, any_lane, fma, load, maximum, minimum, store, total, zeros
+from natgrad.simd import LANES, Vector, any_lane, fma, load, maximum, minimum, store, total, where, zeros
 from natgrad.state import Record, record
 
 # Each floor is this much below the one before. The first is 2 / parameters.
 _SPACING = 3.6
 # Nats behind the leader: the most that a racer may be, and where one starts that has copied the leader.
 _BEHIND, _RESTART = 12.0, 2.0
-# The racer that never forgets starts ahead, so that luck alone seldom puts another in front.
-_HEAD_START = 6.0
+# The slowest floors differ so little from none that luck could put them in front. So each of these racers
+# pays this many nats as it reaches its floor.
+_TOLLS = np.array([0, 0, 0, 0, 0, 3, 5, 0], np.float64)
 
 
 class Race(NamedTuple):
@@ -63,8 +64,10 @@ def whiten(race: Race, residuals: Vector, weight: float) -> tuple[Vector, float]
 def judge(race: Race, losses: Vector, pace: float) -> None:
     """Charge each racer its loss in nats, and let every η fall."""
     etas = load(race.etas, 0)
-    store(race.etas, 0, maximum(etas / fma(etas, pace, 1.0), load(race.floors, 0)))
-    scores = load(race.scores, 0) - minimum(losses, 1e6)
+    fallen, floors = etas / fma(etas, pace, 1.0), load(race.floors, 0)
+    store(race.etas, 0, maximum(fallen, floors))
+    tolls = where((etas > floors) & ~(fallen > floors), load(_TOLLS, 0), 0.0)
+    scores = load(race.scores, 0) - minimum(losses, 1e6) - tolls
     store(race.scores, 0, scores)
     best = race.scores[0]
     for k in range(1, LANES):
@@ -96,4 +99,3 @@ def unite(race: Race, eta: float) -> None:
     """Make every racer what they were together, for a start or a change of rule."""
     race.weights[:] = (race.weights * race.shares).sum(axis=1, keepdims=True)
     race.etas[:], race.scores[:], race.shares[:] = eta, 0, 1 / LANES
-    race.scores[:-1] = -_HEAD_START
