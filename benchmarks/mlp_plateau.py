@@ -20,8 +20,9 @@ RATES = {
     "Adam": (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064),
 }
 SCALES = (0.1, 0.3, 1.0, 3.0)
-# What `auto` does at first for this network: its η, and the old rows that it replays for each new one.
-HELD_ETA, REPLAYS = 0.016, 32
+ETAS = (0.016, 0.032, 0.064, 0.128)
+# The old rows that `auto` replays for each early one, in a network of this size.
+REPLAYS = 32
 
 
 def excess(predictions, taught):
@@ -56,13 +57,20 @@ def exits(curves, lessons):
     return np.where(left.any(axis=1), (left.argmax(axis=1) + 1) * BLOCK, np.inf)
 
 
-def tuned(lessons, name, replays=0):
-    """The setting and curves of the best point of the grid, on these very lessons."""
-    runs = [
-        (f"rate {rate}, start {scale}", ordinary(lessons, name, rate, scale, replays))
-        for rate, scale in product(RATES[name], SCALES)
-    ]
+def best(runs, lessons):
+    """Of some settings and their curves, the one that leaves soonest on these very lessons."""
     return min(runs, key=lambda run: np.median(exits(run[1], lessons)))
+
+
+def tuned(lessons, name, replays=0):
+    grid = product(RATES[name], SCALES)
+    return best(
+        (
+            (f"rate {rate}, start {scale}", ordinary(lessons, name, rate, scale, replays))
+            for rate, scale in grid
+        ),
+        lessons,
+    )
 
 
 def contest(lessons):
@@ -73,8 +81,10 @@ def contest(lessons):
 
 
 def without_replay(lessons):
-    """Only `auto` replays."""
-    return f"constant η = {HELD_ETA}", natural(lessons, eta={"rule": "constant", "value": HELD_ETA})
+    """The natural gradient at its best constant η. Only `auto` replays."""
+    return best(
+        ((f"η {eta}", natural(lessons, eta={"rule": "constant", "value": eta})) for eta in ETAS), lessons
+    )
 
 
 def draw(path=IMAGE):
@@ -82,7 +92,7 @@ def draw(path=IMAGE):
     from matplotlib.figure import Figure
 
     lessons = [lesson(seed, ROWS) for seed in SEEDS]
-    figure = Figure(figsize=(7, 4), dpi=110, layout="constrained")
+    figure = Figure(figsize=(7.5, 4.8), dpi=110, layout="constrained")
     axes = figure.subplots()
     edges = np.unique(np.geomspace(1, ROWS // BLOCK + 1, 60).round().astype(int)) - 1
     results = contest(lessons) | {"Natural gradient, no replay": without_replay(lessons)}
@@ -98,13 +108,19 @@ def draw(path=IMAGE):
     axes.set_title(
         f"The plateau of an {INPUTS}-{HIDDEN}-1 network: median and quartiles of {len(SEEDS)} teachers"
     )
-    axes.legend(loc="lower left", frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path)
 
 
 def _rows():
-    for cosine, noise in [(0.5, 0.05), (0.7, 0.02), (0.7, 0.1), (0.9, 0.01)]:
-        lessons = [lesson(seed, ROWS, cosine, noise) for seed in SEEDS]
+    for cosine, noise, condition in [
+        (0.5, 0.05, 1),
+        (0.7, 0.02, 1),
+        (0.7, 0.1, 1),
+        (0.9, 0.01, 1),
+        (0.7, 0.02, 10),
+    ]:
+        lessons = [lesson(seed, ROWS, cosine, noise, condition) for seed in SEEDS]
         results = [
             *contest(lessons).values(),
             without_replay(lessons),
@@ -112,14 +128,18 @@ def _rows():
         ]
         rows = [exits(curves, lessons) for _, curves in results]
         medians = np.median(rows, axis=1)
-        ratios = (f"{median:,.0f} ({median / medians[0]:.1f}×)" for median in medians[1:])
-        yield cosine, noise, f"{medians[0]:,.0f}", f"{rows[0].max():,.0f}", *ratios
+        ratios = (
+            f"{median:,.0f} ({median / medians[0]:.1f}×)" if median <= ROWS else "never"
+            for median in medians[1:]
+        )
+        yield cosine, noise, condition, f"{medians[0]:,.0f}", f"{rows[0].max():,.0f}", *ratios
 
 
 if __name__ == "__main__":
     header = [
         "Cosine",
         "Noise",
+        "Condition",
         "natgrad",
         "Its worst",
         "SGD",
