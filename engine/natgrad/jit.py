@@ -28,10 +28,10 @@ def inline(function: F) -> F:
 
 def kernel(function: F) -> F:
     """An entry point from Python, cached on disk."""
-    # Numba checks only a kernel's own file for changes. A digest of its callees' sources in the name,
-    # from which the cache file is named, keeps it from loading stale code.
+    # Numba checks only a kernel's own file for changes. A digest of the engine and of the kernel's own
+    # folder in its name, from which the cache file is named, keeps it from loading stale code.
     folder = Path(inspect.getfile(function)).parent
-    function.__qualname__ += f"_{_digest(Path(__file__).parent)}{_digest(folder)}"
+    function.__qualname__ += f"_{_digest(Path(__file__).parent, '**/*.py')}{_digest(folder, '*.py')}"
     try:
         return cast("F", njit(function, cache=True, **_OPTIONS))
     except RuntimeError:  # No cache folder is writable.
@@ -39,5 +39,7 @@ def kernel(function: F) -> F:
 
 
 @cache
-def _digest(folder: Path) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[:8]
+def _digest(folder: Path, pattern: str) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob(pattern)))).hexdigest()[
+        :8
+    ]

@@ -12,7 +12,6 @@ from natgrad.mlp.pace import HELD, MOST, new_pace
 from natgrad.mlp.sample import check_sample, new_sample
 from natgrad.mlp.start import rescale, start
 from natgrad.mlp.step import REPLAY_ROWS, State, step
-from natgrad.perceptron.learner import CONVERGED
 from natgrad.result import Array, Event, Status
 from natgrad.simd import zeros
 from natgrad.state import record, require_range
@@ -20,6 +19,7 @@ from natgrad.supervised.features import check_features, new_features
 from natgrad.supervised.fisher import check_fisher, new_fisher
 from natgrad.supervised.learner import Supervised
 from natgrad.supervised.noise import new_noise
+from natgrad.supervised.rates import CONVERGED, first_eta
 
 # On a stationary stream, `auto` has converged after this many rows for each parameter.
 _SETTLING_EACH = 1000
@@ -117,12 +117,8 @@ class MLP(Supervised[MLPConfig, State]):
         progress, rule = self._state.progress, self._config.eta
         set_schedule(self._state.schedule, rule, self._config.frozen)
         if previous is None or previous.eta != rule:
-            if rule.rule == "constant":
-                progress["eta"] = rule.value
-            elif rule.rule == "inverse_time":
-                progress["eta"] = 1 / (progress["rows"] + 1)
-            else:
-                progress["eta"] = min(progress["eta"], MOST / self._config.parameters)
+            carried = min(progress["eta"], MOST / self._config.parameters)
+            progress["eta"] = first_eta(rule, progress["rows"], carried)
 
     def _run(self, rows: Array, first: int, signals: Array, eta: Array) -> int:
         return step(self._handle, rows, first, signals, eta)

@@ -10,7 +10,7 @@ from natgrad.mlp.network import Network, unit_sum
 from natgrad.mlp.sample import Sample, draw
 from natgrad.result import Array
 from natgrad.simd import LANES, element, fma, load, splat, store
-from natgrad.supervised.fisher import Fisher, _add
+from natgrad.supervised.fisher import Fisher, add_outer
 
 # G moves with the weights, so it forgets as fast as they do, but keeps this many rows for each parameter.
 _LEAST_MEMORY = 4.0
@@ -26,11 +26,11 @@ def absorb_row(fisher: Fisher, eta: float, leverage: float, scales: Array) -> fl
     """G ← (1 − ε) G + ε J Jᵀ, for the J just solved. Gives ε."""
     size = len(fisher.inverse)
     rate = min(eta, 1 / (_LEAST_MEMORY * size))
-    _add(fisher, 1 - rate, rate, leverage)
+    add_outer(fisher, 1 - rate, rate, leverage)
     fisher.counts.rows += 1
     if fisher.counts.rows % _RIDGE_ROWS == 0:
         j = fisher.counts.rows // _RIDGE_ROWS % size
-        _add(fisher, 1.0, rate * _RIDGE_ROWS * size * RIDGE * scales[j] ** 2, _solve_axis(fisher, j))
+        add_outer(fisher, 1.0, rate * _RIDGE_ROWS * size * RIDGE * scales[j] ** 2, _solve_axis(fisher, j))
     return rate
 
 
@@ -60,7 +60,7 @@ def damp(
     pull = -_DECAY * value * eta * weight / (1 + eta * weight * abs(leverage))
     for j in range(0, d.size, LANES):
         store(theta, j, fma(pull, load(d, j), load(theta, j)))
-    _add(fisher, 1.0, rate * weight, leverage)
+    add_outer(fisher, 1.0, rate * weight, leverage)
 
 
 @jit

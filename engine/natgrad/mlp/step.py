@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from natgrad.eta import AMARI, AUTO, next_eta
+from natgrad.eta import AUTO
 from natgrad.inputs import LARGEST
 from natgrad.jit import jit, kernel
 from natgrad.mlp.metric import absorb_row, damp
@@ -17,6 +17,7 @@ from natgrad.state import Record
 from natgrad.supervised.features import Features, admit, push_target, take_row
 from natgrad.supervised.fisher import Fisher, solve
 from natgrad.supervised.noise import believe
+from natgrad.supervised.rates import guarded_eta
 
 # No step may move a hidden sum of its own row by more than this, out of f's linear range.
 _MOST_SHIFT = 2.0
@@ -24,8 +25,6 @@ _MOST_SHIFT = 2.0
 _SPREAD_ROWS, _MOST_DEVIATION = 1000, 10.0
 # A smaller spread counts as this: its square's inverse would overflow.
 LEAST_SPREAD = 1e-40
-# Eq. 5.2 could never leave zero.
-_LEAST_ETA = 1e-30
 # Far from the optimum, steps are scarcer than information. So each of the first rows brings some old ones.
 REPLAY_ROWS = 512
 # Beyond these, rounding has spoiled the metric or the weights.
@@ -125,9 +124,7 @@ def _set_eta(state: State, push: float, loss: float) -> None:
         progress.eta = auto_eta(
             state.pace, progress.eta, push, state.noise.variance, progress.rows, parameters
         )
-    progress.eta = next_eta(state.schedule, progress.rows + 1.0, progress.eta, loss)
-    if rule == AMARI:  # Unguarded, eq. 5.2 diverges for large α and β.
-        progress.eta = max(min(progress.eta, MOST / parameters), _LEAST_ETA)
+    progress.eta = guarded_eta(state.schedule, progress.rows, progress.eta, loss, MOST / parameters)
 
 
 @jit

@@ -20,9 +20,8 @@ from natgrad.supervised.features import check_features, new_features
 from natgrad.supervised.fisher import check_fisher, new_fisher
 from natgrad.supervised.learner import Supervised
 from natgrad.supervised.noise import new_noise
+from natgrad.supervised.rates import CONVERGED, first_eta
 
-# Converged: the weights' own error is expected to add less than this share to the noise.
-CONVERGED = 0.02
 # Tracking: η is this many times what 1/t would be.
 _TRACKING = 16
 
@@ -110,12 +109,8 @@ class Perceptron(Supervised[PerceptronConfig, State]):
         state, rule = self._state, self._config.eta
         set_schedule(state.schedule, rule, self._config.frozen)
         if previous is None or previous.eta != rule:
-            if rule.rule == "constant":
-                state.unit["eta"] = rule.value
-            elif rule.rule == "inverse_time":
-                state.unit["eta"] = 1 / (state.unit["rows"] + 1)
-            elif rule.rule == "amari":
-                state.unit["eta"] = min(state.unit["eta"], 1 / len(state.race.weights))
+            most = 1 / len(state.race.weights) if rule.rule == "amari" else 1.0
+            state.unit["eta"] = first_eta(rule, state.unit["rows"], min(state.unit["eta"], most))
             unite(state.race, state.unit["eta"])
 
     def _step(self, rows: Array, gap: bool) -> Step:

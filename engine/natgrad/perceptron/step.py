@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from natgrad.eta import AMARI, AUTO, next_eta
+from natgrad.eta import AMARI, AUTO
 from natgrad.inputs import LARGEST
 from natgrad.jit import inline, kernel
 from natgrad.perceptron.activation import BIPOLAR, LINEAR, LOGISTIC, activate, slopes
@@ -30,6 +30,7 @@ from natgrad.state import Record
 from natgrad.supervised.features import Features, admit, push_target, take_row
 from natgrad.supervised.fisher import Fisher, absorb, forget, open_parameters, solve
 from natgrad.supervised.noise import believe
+from natgrad.supervised.rates import guarded_eta
 
 # Rows that the metric's diagonal start stands for, by activation. A linear unit starts as least squares,
 # and a sigmoid more cautiously. Eq. 5.2 steers by the error, so it must not start by removing all of it.
@@ -155,9 +156,7 @@ def _learn(state: State, target: float, output: float, residuals: Vector) -> Non
         judge(race, residuals * residuals * (weight * spread / (2 * variance + 1e-300)), pace)
         unit.eta = total(load(race.etas, 0) * load(race.shares, 0))
     else:
-        unit.eta = next_eta(state.schedule, unit.rows + 1.0, unit.eta, residual * residual / 2)
-        if rule == AMARI:  # Unguarded, eq. 5.2 diverges for α ≥ 2.5 and β ≥ 1.
-            unit.eta = max(min(unit.eta, 1 / parameters), 1e-30)
+        unit.eta = guarded_eta(state.schedule, unit.rows, unit.eta, residual * residual / 2, 1 / parameters)
         store(race.etas, 0, unit.eta)
     if unit.activation == BIPOLAR:
         _watch_range(unit, target, output)

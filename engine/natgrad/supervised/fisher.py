@@ -75,20 +75,20 @@ def absorb(fisher: Fisher, power: float, leverage: float, scales: Array) -> None
     rows = fisher.counts.rows
     rate = 1 / min(rows + 1, _MEMORY_EACH * size)
     if rows < _SETTLED_EACH * size or power * leverage > _UNUSUAL * size:
-        _add(fisher, 1 - rate, rate * power, leverage)
+        add_outer(fisher, 1 - rate, rate * power, leverage)
     elif (
         fisher.counts.calls * 2654435761 >> 16
     ) % _THINNING == 0:  # Not every fourth, which a periodic input could match.
-        _add(fisher, 1 - _THINNING * rate, _THINNING * rate * power, leverage)
+        add_outer(fisher, 1 - _THINNING * rate, _THINNING * rate * power, leverage)
     if fisher.counts.calls % _RIDGE_ROWS == 0:
         j = fisher.counts.calls // _RIDGE_ROWS % size
         for k in range(0, fisher.d.size, LANES):
             store(fisher.d, k, load(fisher.inverse, (j, k)))
-        _add(fisher, 1.0, rate * _RIDGE_ROWS * size * _RIDGE * scales[j] ** 2, fisher.inverse[j, j])
+        add_outer(fisher, 1.0, rate * _RIDGE_ROWS * size * _RIDGE * scales[j] ** 2, fisher.inverse[j, j])
 
 
 @jit
-def _add(fisher: Fisher, keep: float, weight: float, leverage: float) -> None:
+def add_outer(fisher: Fisher, keep: float, weight: float, leverage: float) -> None:
     """G ← keep × G + weight × x xᵀ. The inverse stays exactly symmetric, which keeps it stable."""
     inverse, d = fisher.inverse, fisher.d
     weight = min(weight, _MOST_SHRINKAGE / (abs(leverage) + 1e-300))
