@@ -35,6 +35,6 @@ def test_the_demo_scene_is_equalised():
     learner, scores = natgrad.create(scene.settings), []
     for count in (64, scene.length):
         latest = learner.process(scene.rows(count))
-        scores.append(scene.score(learner.weights(), latest))
+        scores.append(scene.score(learner.learned(), latest))
     assert scores[0] > -10
     assert scores[1] < -35
