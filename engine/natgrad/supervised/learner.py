@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from natgrad.blas import one_thread
 from natgrad.chunk import Layout
 from natgrad.inputs import switch_inputs
 from natgrad.learner import Learner, StateT, Step
@@ -42,7 +43,8 @@ class Supervised(Learner[ConfigT, StateT]):
             self._features.counts["primed"] = 0
         done = 0
         while (done := self._run(rows, done, signals, eta)) >= 0:
-            events += self._attend(self._position + done)
+            with one_thread:
+                events += self._attend(self._position + done)
         return {"signals": signals, "eta": eta}, events
 
     @abstractmethod
