@@ -23,6 +23,11 @@ def _refuse_bool(value: Any) -> Any:
 Count = Annotated[int, BeforeValidator(_refuse_bool)]
 
 
+def given(**arguments: Any) -> dict[str, Any]:
+    """A constructor's positional settings, less those left out, which the config then reports as required."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
 class Settings(BaseModel):
     """A group of settings."""
 

@@ -1,5 +1,6 @@
 """What a learner gives back."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -7,6 +8,11 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Status = Literal["warming_up", "converging", "converged", "tracking"]
+
+
+def error_db(ratio: float) -> float:
+    """A power ratio as a figure for `health`: finite, from −100 to 0."""
+    return 10 * math.log10(min(max(ratio, 1e-10), 1.0))
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from natgrad_cli.leakage import leakage_db
 from natgrad_service.protocol.chunks import Array, Result
 
 
@@ -39,7 +40,7 @@ class RadioLink:
             np.pad(filters @ path, [(k, lags - k), (0, 0), (0, 0)]) for k, path in enumerate(self._paths)
         ]
         power = np.abs(np.sum(parts, axis=0)) ** 2
-        return float(10 * np.log10(np.mean(power.sum(axis=(0, 2)) / power.max(axis=(0, 2)) - 1)))
+        return leakage_db(np.hstack(list(power)))
 
     def _gaussian(self, rows: int) -> Array:
         values: Array = self._random.normal(size=(rows, self.SIZE, 2)) @ np.array([1, 1j]) / np.sqrt(2)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from natgrad_cli.leakage import leakage_db
 from natgrad_service.protocol.chunks import Array, Result
 
 RATE = 8000
@@ -67,4 +68,4 @@ class Room:
         power = np.sum(np.abs(unmixing @ mixing) ** 2, axis=0)
         if not power.all():
             return None
-        return float(10 * np.log10(np.mean(power.sum(axis=1) / power.max(axis=1) - 1)))
+        return leakage_db(power)

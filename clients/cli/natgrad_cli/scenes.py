@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from natgrad_cli.leakage import leakage_db
 from natgrad_cli.radio_scene import RadioLink
 from natgrad_cli.room_scene import Room
 from natgrad_cli.teacher_scene import Teacher
@@ -49,7 +50,7 @@ class Unmixing:
         power = power[power.any(axis=1)]
         if not power.size:
             return None
-        return float(10 * np.log10(np.mean(power.sum(axis=1) / power.max(axis=1) - 1)))
+        return leakage_db(power)
 
 
 def scenes(random: np.random.Generator) -> list[Scene]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from natgrad.blas import one_thread
 from natgrad.chunk import Layout
+from natgrad.config import given
 from natgrad.deconvolution.config import DeconvolutionConfig
 from natgrad.deconvolution.score import BLOCK, score_blocks
 from natgrad.deconvolution.state import State, new_state, samples
@@ -17,7 +18,7 @@ from natgrad.deconvolution.window import estimation_error
 from natgrad.eta import set_schedule
 from natgrad.handle import handle_of
 from natgrad.learner import Learner, Step
-from natgrad.result import Array, Event, Status
+from natgrad.result import Array, Event, Status, error_db
 
 # The expected ISI at which a learner calls itself converged.
 CONVERGED_DB = -20.0
@@ -48,7 +49,7 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
     )
 
     def __init__(self, /, channels: int | None = None, **settings: Any) -> None:
-        super().__init__(**settings, **({} if channels is None else {"channels": channels}))
+        super().__init__(**settings, **given(channels=channels))
 
     @property
     def filters(self) -> Array:
@@ -170,4 +171,4 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
     def _isi_db(self) -> float:
         outputs = self._state.outputs
         errors = estimation_error(outputs.noise, outputs.curvature, self._config, self._memory())
-        return 10 * math.log10(min(max(np.where(outputs.locked, errors, 1).mean(), 1e-10), 1.0))
+        return error_db(np.where(outputs.locked, errors, 1).mean())

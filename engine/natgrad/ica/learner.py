@@ -7,6 +7,7 @@ import numpy as np
 
 from natgrad.blas import one_thread
 from natgrad.chunk import Layout
+from natgrad.config import given
 from natgrad.eta import set_schedule
 from natgrad.handle import handle_of
 from natgrad.ica import supervisor
@@ -18,7 +19,7 @@ from natgrad.ica.state import WARMING, Core, new_core
 from natgrad.ica.step import step
 from natgrad.ica.validation import check_state
 from natgrad.learner import Learner, Step
-from natgrad.result import Array, Event, Status
+from natgrad.result import Array, Event, Status, error_db
 
 # The expected cross-talk at which a learner calls itself converged.
 CONVERGED_DB = -20.0
@@ -61,7 +62,7 @@ class ICA(Learner[ICAConfig, State]):
     )
 
     def __init__(self, /, channels: int | None = None, **settings: Any) -> None:
-        super().__init__(**settings, **({} if channels is None else {"channels": channels}))
+        super().__init__(**settings, **given(channels=channels))
 
     @property
     def rank(self) -> int:
@@ -210,7 +211,7 @@ class ICA(Learner[ICAConfig, State]):
             return 0.0
         memory = min(model.fit["memory"], 2 / eta.value if eta.rule == "constant" else math.inf)
         ratio = expected_cross_talk(model.score.curvature[: self.rank]) * model.fit["usual"] / memory
-        return 10 * math.log10(min(max(ratio, 1e-10), 1.0))
+        return error_db(ratio)
 
     def _full_width(self, columns: Array) -> Array:
         matrix = np.zeros((len(columns), self._outputs))

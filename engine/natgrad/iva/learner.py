@@ -1,11 +1,11 @@
 """The IVA learner."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from natgrad.chunk import Layout
+from natgrad.config import given
 from natgrad.eta import set_schedule
 from natgrad.handle import handle_of
 from natgrad.iva.compiling import compile_frame_kernels
@@ -19,7 +19,7 @@ from natgrad.iva.spectra import give, take
 from natgrad.iva.state import State, new_state
 from natgrad.iva.validation import check_state
 from natgrad.learner import Learner, Step
-from natgrad.result import Array, Event, Status
+from natgrad.result import Array, Event, Status, error_db
 
 # The change in the outputs over a period, against their power, at which a learner calls itself converged.
 CONVERGED_DB = -15.0
@@ -44,8 +44,7 @@ class IVA(Learner[IVAConfig, State]):
     def __init__(
         self, /, channels: int | None = None, sample_rate: float | None = None, **settings: Any
     ) -> None:
-        given = {"channels": channels, "sample_rate": sample_rate}
-        super().__init__(**settings, **{name: value for name, value in given.items() if value is not None})
+        super().__init__(**settings, **given(channels=channels, sample_rate=sample_rate))
 
     @property
     def delay(self) -> int:
@@ -152,4 +151,4 @@ class IVA(Learner[IVAConfig, State]):
         check_state(self._config, self._state, self._position)
 
     def _movement_db(self) -> float:
-        return 10 * math.log10(min(max(self._state.watch.marks["movement"], 1e-10), 1.0))
+        return error_db(self._state.watch.marks["movement"])

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from natgrad.config import given
 from natgrad.eta import new_schedule, set_schedule
 from natgrad.handle import handle_of
 from natgrad.mlp.config import MLPConfig
@@ -43,8 +44,7 @@ class MLP(Supervised[MLPConfig, State]):
     examples = ({"inputs": 4, "hidden": 3}, {"inputs": 2, "hidden": 2, "lags": 1, "target_lags": 1})
 
     def __init__(self, /, inputs: int | None = None, hidden: int | None = None, **settings: Any) -> None:
-        sizes = {"inputs": inputs, "hidden": hidden}
-        super().__init__(**settings, **{name: size for name, size in sizes.items() if size is not None})
+        super().__init__(**settings, **given(inputs=inputs, hidden=hidden))
 
     @property
     def eta(self) -> float:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from natgrad.config import given
 from natgrad.errors import ChunkError
 from natgrad.eta import new_schedule, set_schedule
 from natgrad.handle import handle_of
@@ -46,7 +47,7 @@ class Perceptron(Supervised[PerceptronConfig, State]):
     )
 
     def __init__(self, /, inputs: int | None = None, **settings: Any) -> None:
-        super().__init__(**settings, **({} if inputs is None else {"inputs": inputs}))
+        super().__init__(**settings, **given(inputs=inputs))
 
     @property
     def weights(self) -> Array:
