@@ -84,7 +84,7 @@ class Rig:
             self.ica.process(chunks(1, CONVERGED_ROWS // 100)[0])
         self.snapshot = self.ica.snapshot()
         self.url = stack.enter_context(launched(*SERVE)).url
-        self.echo = Endpoint(stack.enter_context(launched("benchmarks.echo")).url, 60, None)
+        self.echo = Endpoint(stack.enter_context(launched("benchmarks.echo")).url, 60, None, None)
         self.client = stack.enter_context(Client(self.url))
         self.runner = stack.enter_context(asyncio.Runner())
         self.link = BlockingLink(self.echo, "/echo")

@@ -12,6 +12,8 @@ from websockets.sync.client import connect
 
 from benchmarks.launch import SERVE, launched
 from natgrad_client import Client
+from natgrad_service.server import Server
+from natgrad_service.settings import Settings
 
 settings.register_profile("natgrad", derandomize=True, deadline=None, database=None)
 settings.load_profile("natgrad")
@@ -48,6 +50,15 @@ def create(client):
     return lambda kind="summer", channels=3, **more: client.create(
         next(_ids), kind=kind, channels=channels, **more
     )
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    """Starts a server on a thread of this process, with these settings, and gives its URL."""
+    with ExitStack() as stack:
+        yield lambda **more: stack.enter_context(
+            Server(Settings(data_dir=tmp_path / "data", **more)).in_background()
+        )
 
 
 @pytest.fixture

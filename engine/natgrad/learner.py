@@ -11,6 +11,7 @@ from natgrad.chunk import Layout
 from natgrad.config import Config
 from natgrad.result import Array, Event, Result, Status
 from natgrad.snapshot import Header, fill, pack, unpack
+from natgrad.state import named_arrays
 
 ConfigT = TypeVar("ConfigT", bound=Config)
 StateT = TypeVar("StateT")
@@ -46,6 +47,11 @@ class Learner(ABC, Generic[ConfigT, StateT]):
     def position(self) -> int:
         """Rows consumed so far."""
         return self._position
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the state, and so nearly that of a snapshot. Memory is taken up as it is used."""
+        return sum(array.nbytes for _, array in named_arrays(self._state))
 
     @property
     def delay(self) -> int:

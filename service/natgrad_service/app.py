@@ -7,10 +7,11 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
 
 from natgrad_service import openapi, refusals, routes, scheduling
 from natgrad_service.directory import Directory
-from natgrad_service.guard import OriginGuard
+from natgrad_service.guard import Access, Guard
 
 
 class App(FastAPI):
@@ -19,21 +20,22 @@ class App(FastAPI):
         return self.openapi_schema
 
 
-def create_app(*, loopback: bool = True, on_ready: Callable[[], None] = lambda: None) -> FastAPI:
-    """`loopback` says that it listens on a loopback address, and so has no other name to answer to."""
-    directory = Directory()
+def create_app(directory: Directory, access: Access, on_ready: Callable[[], None]) -> FastAPI:
+    """When it has stopped, `state.saved` says whether all input is durable."""
 
     async def prepare() -> None:
-        if await directory.compile():
+        if await directory.kernels.compile():
             on_ready()
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         scheduling.provide_threads()
         # In the background, so that /healthz answers meanwhile.
-        preparing = asyncio.create_task(prepare())
+        tasks = [asyncio.create_task(prepare()), asyncio.create_task(directory.keep())]
         yield
-        preparing.cancel()
+        for task in tasks:
+            task.cancel()
+        app.state.saved = await directory.close()
 
     app = App(
         title="natgrad",
@@ -43,9 +45,13 @@ def create_app(*, loopback: bool = True, on_ready: Callable[[], None] = lambda: 
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.directory = directory
-    app.include_router(routes.probes)
-    app.include_router(routes.router)
-    app.add_middleware(OriginGuard, loopback=loopback)
+    app.state.directory, app.state.saved = directory, False
+    for router in (routes.operations, routes.viewing, routes.writing):
+        app.include_router(router)
+    app.add_middleware(Guard, access=access)
+    if access.origins:
+        app.add_middleware(
+            CORSMiddleware, allow_origins=access.origins, allow_methods=["*"], allow_headers=["*"]
+        )
     refusals.install(app)
     return app

@@ -5,7 +5,7 @@ from typing import Any
 
 from natgrad_service.protocol import text
 from natgrad_service.protocol.chunks import Array, Chunk, Flush, Result
-from natgrad_service.protocol.messages import UpdateRequest
+from natgrad_service.protocol.messages import SyncRequest, UpdateRequest
 from natgrad_service.scheduling import run
 
 # Rough upper estimates, in seconds.
@@ -21,7 +21,7 @@ async def decode_chunk(body: bytes, is_complex: bool) -> Chunk:
     return await run(len(body) * _PARSE_BYTE, text.decode_chunk, body, is_complex)
 
 
-async def decode_request(message: str, is_complex: bool) -> Chunk | Flush | UpdateRequest:
+async def decode_request(message: str, is_complex: bool) -> Chunk | Flush | UpdateRequest | SyncRequest:
     return await run(len(message) * _PARSE_BYTE, text.decode_request, message, is_complex)
 
 

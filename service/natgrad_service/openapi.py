@@ -29,6 +29,8 @@ def document(app: FastAPI) -> dict[str, Any]:
     schemas |= _request_schemas()
     for name in ("Info", "Updated"):
         schemas[name]["properties"]["config"] = _reference("LearnerConfig")
+    spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    spec["security"] = [{}, {"token": []}]
     return spec
 
 

@@ -6,6 +6,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
 import natgrad
+from natgrad_service import metrics
 from natgrad_service.protocol.errors import Code, Refusal
 from natgrad_service.protocol.messages import Error
 from natgrad_service.protocol.text import explain
@@ -13,6 +14,7 @@ from natgrad_service.protocol.text import explain
 STATUS = {
     Code.BAD_MESSAGE: 400,
     Code.BAD_ID: 400,
+    Code.UNAUTHORIZED: 401,
     Code.FORBIDDEN: 403,
     Code.NOT_FOUND: 404,
     Code.WRONG_METHOD: 405,
@@ -22,14 +24,18 @@ STATUS = {
     Code.HOLE: 409,
     Code.REPEAT: 409,
     Code.WRONG_INCARNATION: 409,
-    Code.TOO_MANY_LEARNERS: 409,
+    Code.UNCONFIRMED: 409,
     Code.TOO_LARGE: 413,
     Code.BAD_CONFIG: 422,
     Code.BAD_CHUNK: 422,
     Code.BAD_SNAPSHOT: 422,
     Code.UNKNOWN_OUTPUT: 422,
     Code.INTERNAL: 500,
+    Code.DAMAGED: 500,
     Code.NOT_READY: 503,
+    Code.SERVER_FULL: 503,
+    Code.STORAGE_FAILED: 503,
+    Code.MOVED: 503,
 }
 # Exceptions that are the request's fault. Any other is a fault of the server.
 EXPECTED = (
@@ -66,7 +72,9 @@ def as_refusal(error: Exception) -> Refusal:
 def response(refusal: Refusal) -> Response:
     """It serves a WebSocket handshake too, which is then denied with this status and body."""
     body = Error.of(refusal).model_dump_json(exclude_none=True)
-    return Response(body, STATUS[refusal.code], media_type="application/json")
+    metrics.refusals.labels(refusal.code).inc()
+    headers = {"WWW-Authenticate": "Bearer"} if refusal.code == Code.UNAUTHORIZED else None
+    return Response(body, STATUS[refusal.code], headers, "application/json")
 
 
 def install(app: FastAPI) -> None:

@@ -4,41 +4,70 @@ from collections import deque
 
 from natgrad_service.protocol.chunks import Chunk, Result
 from natgrad_service.protocol.errors import Code, Refusal
-from natgrad_service.protocol.limits import MIB
+from natgrad_service.protocol.limits import MAX_UNCONFIRMED_BYTES, MAX_UNCONFIRMED_CHUNKS, MIB
 
-# The latest chunk is kept whatever its size.
-MAX_CHUNKS = 64
-MAX_INPUT_BYTES = 2 * MIB
+# For a sender that never confirms, such as one over HTTP. The latest chunk is kept whatever its size.
+RECENT_CHUNKS = 64
+RECENT_BYTES = 2 * MIB
 
 
 class Replay:
     def __init__(self) -> None:
-        self._kept: deque[tuple[Chunk, Result]] = deque()
-        self._input_bytes = 0
+        self.kept: deque[tuple[Chunk, Result]] = deque()
+        self.confirmed = 0
+        self.input_bytes = 0
+
+    def confirm(self, row: int) -> None:
+        """Forget the results of chunks that lie before this row. An empty chunk at the row does not."""
+        kept = self.kept
+        self.confirmed = row
+        while kept and (first := kept[0][1]).position <= row and first.start < row:
+            self._forget_one()
+
+    def require_room(self, chunk: Chunk) -> None:
+        """A sender that confirms is promised all other results, so it may not run too far ahead."""
+        if (
+            len(self.kept) >= MAX_UNCONFIRMED_CHUNKS
+            or self.input_bytes + _size(chunk) > MAX_UNCONFIRMED_BYTES
+        ):
+            raise Refusal(
+                Code.UNCONFIRMED,
+                f"up to {MAX_UNCONFIRMED_CHUNKS} chunks and {MAX_UNCONFIRMED_BYTES // MIB} MiB may be "
+                "unconfirmed; read their results, then send this chunk again with a later `confirmed`",
+            )
 
     def keep(self, chunk: Chunk, result: Result) -> None:
-        """Remember an answer, and forget those that the chunk confirms or that no longer fit."""
-        kept = self._kept
-        confirmed = chunk.confirmed or 0
-        self._input_bytes += chunk.samples.nbytes
-        while kept and (
-            kept[0][1].position <= confirmed or len(kept) >= MAX_CHUNKS or self._input_bytes > MAX_INPUT_BYTES
-        ):
-            self._input_bytes -= kept.popleft()[0].samples.nbytes
+        kept = self.kept
+        if result.start == result.position and self._find(chunk, result.start):
+            return  # No row will ever confirm a run of empty chunks, and one stands for all.
+        self.input_bytes += _size(chunk)
+        if chunk.confirmed is None:
+            while kept and (len(kept) >= RECENT_CHUNKS or self.input_bytes > RECENT_BYTES):
+                self._forget_one()
         kept.append((chunk, result))
 
-    def recall(self, chunk: Chunk, position: int) -> Result:
+    def recall(self, chunk: Chunk, start: int, position: int) -> Result:
         """The answer that this very chunk got before."""
+        if result := self._find(chunk, start):
+            return result
         problem = "no chunk that starts there is still on record"
-        for earlier, result in self._kept:
-            if result.start == chunk.start:
-                if _same(earlier, chunk):
-                    return result
-                problem = "the chunk that started there was a different one"
-        message = f"row {chunk.start} has been processed already, and {problem}; the next row is {position}"
+        if any(result.start == start for _, result in self.kept):
+            problem = "the chunk that started there was a different one"
+        message = f"row {start} has been processed already, and {problem}; the next row is {position}"
         raise Refusal(Code.REPEAT, message, position)
+
+    def _find(self, chunk: Chunk, start: int) -> Result | None:
+        return next((out for earlier, out in self.kept if out.start == start and _same(earlier, chunk)), None)
+
+    def _forget_one(self) -> None:
+        self.input_bytes -= _size(self.kept.popleft()[0])
+
+
+def _size(chunk: Chunk) -> int:
+    """As the sender counts it."""
+    return len(chunk.frame) if chunk.frame else chunk.samples.nbytes
 
 
 def _same(a: Chunk, b: Chunk) -> bool:
     x, y = a.samples, b.samples
-    return (a.gap, x.shape, x.dtype) == (b.gap, y.shape, y.dtype) and x.tobytes() == y.tobytes()
+    return (a.gap, len(x), x.dtype) == (b.gap, len(y), y.dtype) and x.tobytes() == y.tobytes()

@@ -1,17 +1,24 @@
-"""The application on uvicorn, on a socket of its own."""
+"""The application on uvicorn, with a socket and a database of its own."""
 
 import logging
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from ipaddress import ip_address
 from typing import Any
 
 import uvicorn
 
+from natgrad_service import memory
 from natgrad_service.app import create_app
-from natgrad_service.protocol.limits import MAX_READ_BYTES
+from natgrad_service.directory import Directory
+from natgrad_service.guard import Access
+from natgrad_service.protocol.limits import MAX_CONNECTIONS, MAX_READ_BYTES, MIB, PING_SECONDS
+from natgrad_service.protocol.tokens import check_token
+from natgrad_service.settings import Settings
+from natgrad_service.storage.database import open_database
+from natgrad_service.storage.store import Store
 
 log = logging.getLogger("natgrad")
 
@@ -19,39 +26,60 @@ UVICORN_OPTIONS: dict[str, Any] = {
     # Samples hardly compress, and trying to takes many times longer than sending them.
     "ws_per_message_deflate": False,
     "ws_max_size": MAX_READ_BYTES,
+    "ws_ping_interval": PING_SECONDS,
     # A client that is being held back, or is busy elsewhere, answers no ping and is healthy all the same.
     # Pings still go out, so TCP finds a peer that is gone.
     "ws_ping_timeout": None,
     # Longer than clients and proxies keep an idle connection, so that none sends into one that is closing.
     "timeout_keep_alive": 75,
     # A client that never reads cannot keep the server from stopping.
-    "timeout_graceful_shutdown": 3,
+    "timeout_graceful_shutdown": 2,
+    # The guard refuses with a reason well before this, which also counts connections that are idle.
+    "limit_concurrency": 2 * MAX_CONNECTIONS,
+    "log_config": None,
     "log_level": "warning",
     "access_log": False,
 }
 
 
 class Server:
-    """Listens from the moment it is made, so it raises `OSError` if it cannot. Port 0 takes a free one."""
+    """It listens, and has its database open, from the moment it is made. Otherwise it raises."""
 
-    def __init__(self, host: str = "127.0.0.1", port: int = 0, **uvicorn_options: Any) -> None:
-        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        self._socket = socket.create_server(address, family=family)
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
-        host, port = self._socket.getsockname()[:2]
-        self.loopback = ip_address(host).is_loopback
-        app = create_app(loopback=self.loopback, on_ready=lambda: log.info("Ready at %s", self.url))
-        config = uvicorn.Config(app, **UVICORN_OPTIONS | uvicorn_options)
+    def __init__(self, settings: Settings) -> None:
+        with ExitStack() as resources:
+            self._socket = resources.enter_context(_listen(settings.host, settings.port))
+            host, port = self._socket.getsockname()[:2]
+            database = resources.enter_context(
+                closing(open_database(settings.data_dir, settings.database_url))
+            )
+            store = Store(database)
+            self.access = _access(settings, ip_address(host).is_loopback, store)
+            limit = settings.memory_mb * MIB if settings.memory_mb else memory.default_limit()
+            self._app = create_app(
+                Directory(store, limit, settings.idle_seconds),
+                self.access,
+                lambda: log.info("Ready at %s", self.url, extra={"database": database.name}),
+            )
+            config = uvicorn.Config(
+                self._app,
+                ssl_certfile=settings.ssl_certfile,
+                ssl_keyfile=settings.ssl_keyfile,
+                **UVICORN_OPTIONS,
+            )
+            config.load()
+            self._resources = resources.pop_all()
         scheme = "https" if config.is_ssl else "http"
         self.url: str = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
         self._uvicorn = uvicorn.Server(config)
 
-    def run(self) -> None:
-        """Serve until SIGINT or SIGTERM."""
-        if not self.loopback:
-            log.warning("There is no authentication: whoever can reach %s controls every learner", self.url)
-        with self._socket:
+    def run(self) -> bool:
+        """Serve until SIGINT, SIGTERM or `stop`, and say whether all input was made durable."""
+        with self._resources:
             self._uvicorn.run([self._socket])
+        return bool(self._app.state.saved)
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
 
     @contextmanager
     def in_background(self) -> Iterator[str]:
@@ -61,5 +89,26 @@ class Server:
         try:
             yield self.url
         finally:
-            self._uvicorn.should_exit = True
+            self.stop()
             thread.join()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+    listener = socket.create_server(address, family=family)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
+    return listener
+
+
+def _access(settings: Settings, loopback: bool, store: Store) -> Access:
+    token, viewer_token = settings.token, settings.viewer_token
+    if not token and (not loopback or settings.allow_host or viewer_token):
+        token, viewer_token = store.token("writer"), viewer_token or store.token("viewer")
+    if token and token == viewer_token:
+        raise ValueError("the viewer's token must differ from the token")
+    return Access(
+        tuple(name.lower() for name in settings.allow_host) if loopback else None,
+        tuple(origin.lower().rstrip("/") for origin in settings.allow_origin),
+        check_token(token) if token else None,
+        check_token(viewer_token) if viewer_token else None,
+    )

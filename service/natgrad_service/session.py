@@ -9,18 +9,19 @@ import logging
 from time import perf_counter
 
 import anyio
-from starlette import status
 from starlette.types import Message
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from natgrad_service import codec, refusals
+from natgrad_service import codec, refusals, sockets
 from natgrad_service.hosted import Hosted, Outputs
-from natgrad_service.protocol import frames
+from natgrad_service.protocol import frames, limits
 from natgrad_service.protocol.chunks import Chunk, Flush, Result
-from natgrad_service.protocol.errors import Code, Refusal
+from natgrad_service.protocol.errors import Refusal
 from natgrad_service.protocol.limits import MAX_MESSAGE_BYTES, check_size
-from natgrad_service.protocol.messages import Error, Ready, UpdateRequest
+from natgrad_service.protocol.messages import Ready, SyncRequest, UpdateRequest
 from natgrad_service.scheduling import TIME_SLICE
+from natgrad_service.seat import Claim
+from natgrad_service.storage.ownership import Interruption
 
 log = logging.getLogger("natgrad")
 
@@ -33,16 +34,22 @@ class Session:
         self._conversation = anyio.CancelScope()
         self._ending: Refusal | None = None
 
-    async def run(self, force: bool) -> None:
-        info = await self._hosted.attach(self, self._outputs, force)
-        ready = Ready(**dict(info), protocol=frames.VERSION, max_message_bytes=MAX_MESSAGE_BYTES)
+    async def run(self, claim: Claim) -> None:
+        ready = Ready(
+            **dict(await self._hosted.attach(self, claim, self._outputs)),
+            protocol=frames.VERSION,
+            max_message_bytes=MAX_MESSAGE_BYTES,
+            max_unconfirmed_bytes=limits.MAX_UNCONFIRMED_BYTES,
+            max_unconfirmed_chunks=limits.MAX_UNCONFIRMED_CHUNKS,
+        )
         try:
-            await self._socket.accept()
+            await sockets.accept(self._socket)
             with self._conversation:
                 await self._socket.send_text(ready.model_dump_json())
                 await self._converse()
             if self._ending:
-                await self._end(self._ending)
+                self._hosted.detach(self)
+                await sockets.end(self._socket, self._ending, self._hosted.position)
         except WebSocketDisconnect:
             pass
         finally:
@@ -61,10 +68,14 @@ class Session:
             began = perf_counter()
             try:
                 reply = await self._answer(message)
+            except Interruption as interruption:
+                self._ending = interruption
+                return
             except refusals.EXPECTED as error:
-                reply = {"type": "websocket.send", "text": self._error(refusals.as_refusal(error))}
+                text = sockets.error(refusals.as_refusal(error), self._hosted.position)
+                reply = {"type": "websocket.send", "text": text}
             except Exception as error:
-                log.exception("The stream of learner %r failed", self._hosted.id)
+                log.exception("A stream failed", extra={"learner": self._hosted.id})
                 self._ending = refusals.as_refusal(error)
                 return
             await socket.send(reply)
@@ -84,6 +95,8 @@ class Session:
         request = await codec.decode_request(message["text"], self._hosted.is_complex)
         if isinstance(request, UpdateRequest):
             reply = (await self._hosted.update(request.settings, self)).model_dump_json()
+        elif isinstance(request, SyncRequest):
+            reply = (await self._hosted.sync(request.confirmed)).model_dump_json()
         else:
             reply = (await codec.encode_result(await self._result(request))).decode()
         return {"type": "websocket.send", "text": reply}
@@ -94,15 +107,3 @@ class Session:
         if request.confirmed is None:  # For a client that does not confirm, sent counts as confirmed.
             request.confirmed = self._hosted.position
         return await self._hosted.write(self, request, self._outputs)
-
-    async def _end(self, reason: Refusal) -> None:
-        self._hosted.detach(self)
-        await self._socket.send_text(self._error(reason))
-        failed = reason.code == Code.INTERNAL
-        code = status.WS_1011_INTERNAL_ERROR if failed else status.WS_1008_POLICY_VIOLATION
-        await self._socket.close(code, reason.code.value)
-
-    def _error(self, refusal: Refusal) -> str:
-        return Error(
-            code=refusal.code, message=refusal.message, position=self._hosted.position
-        ).model_dump_json()

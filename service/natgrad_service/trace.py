@@ -16,13 +16,13 @@ _FIRST_SPACING = 256
 class History:
     """Points that span the whole run: when there are too many, every second one goes."""
 
-    def __init__(self, learner: AnyLearner) -> None:
+    def __init__(self, learner: AnyLearner, earlier: Trace | None = None) -> None:
         self._learner = learner
-        self._points = [self._now()]
+        self._points = earlier.points[: MAX_POINTS - 1] if earlier else [self._now()]
         # An imported learner goes on at the spacing that it would have reached here.
         self._spacing = max(_FIRST_SPACING, 2 * learner.position // MAX_POINTS)
         self._due = learner.position + self._spacing
-        self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
+        self._events: deque[Event] = deque(earlier.events if earlier else (), MAX_EVENTS)
 
     def record(self, position: int, events: Iterable[Event]) -> None:
         self._events.extend(events)

@@ -1,14 +1,13 @@
 import os
 import re
-import signal
 import socket
 import subprocess
 import sys
 
 import pytest
 
-from benchmarks.launch import SERVE, launched
-from natgrad_client import Client, ConnectionLost
+from benchmarks.launch import launched
+from natgrad_client import Client
 
 # The dB that each scene starts above and ends below. IVA has separated somewhat by its first score.
 DEMO_BOUNDS = {"ica": (-10, -33), "deconvolution": (-10, -33), "iva": (-20, -27), "perceptron": (-15, -42)}
@@ -58,14 +57,3 @@ def test_flags_win_over_variables():
             Client(server.url) as client,
         ):
             assert client.learners() == []
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_the_server_cleanly_with_a_stream_attached(number):
-    with launched(*SERVE) as server, Client(server.url) as client:
-        with client.create("left", kind="ica", channels=2).stream() as stream:
-            server.process.send_signal(number)
-            server.process.wait(60)
-            with pytest.raises(ConnectionLost, match="1012"):
-                stream.process([[1, 2]])
-        assert "Traceback" not in server.log.read_text()

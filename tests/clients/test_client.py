@@ -15,7 +15,6 @@ from benchmarks.launch import SERVE, launched
 from natgrad_client import Code, ConnectionLost, Refusal
 from natgrad_service.protocol import frames
 from natgrad_service.protocol.chunks import Result
-from natgrad_service.server import Server
 from tests.comparing import assert_same, bits
 from tests.toys import Radio
 
@@ -109,14 +108,14 @@ def test_proxy_variables_are_ignored(connect, server, learner, rows, monkeypatch
         assert remote.info().position == len(rows)
 
 
-def test_a_stream_whose_server_dies_raises(connect):
+def test_a_stream_whose_server_stays_dead_raises(connect):
     with launched(*SERVE) as doomed:
-        learner = connect(doomed.url).create("doomed", kind="ica", channels=2)
+        learner = connect(doomed.url, timeout=2).create("doomed", kind="ica", channels=2)
         with learner.stream() as stream:
             doomed.process.kill()
             doomed.process.wait()
             for _ in range(2):
-                with pytest.raises(ConnectionLost, match="closed the stream"):
+                with pytest.raises(ConnectionLost, match=r"no answer from .*rows before 0 are durable"):
                     stream.process(np.ones((4, 2)))
 
 
@@ -127,16 +126,16 @@ def test_a_stream_that_gets_no_answer_times_out(connect, server, create, rows, t
     (tmp_path / "open").touch()
 
 
-def test_tls_works_and_an_unknown_certificate_is_refused(connect, tmp_path):
+def test_tls_works_and_an_unknown_certificate_is_refused(connect, tmp_path, own_server):
     authority, trusting = trustme.CA(), ssl.create_default_context()
     authority.configure_trust(trusting)
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
     chunk = np.random.default_rng(0).laplace(size=(200_000, 2))
-    with Server(ssl_certfile=tmp_path / "pem", timeout_graceful_shutdown=0.1).in_background() as url:
-        with connect(url, tls=trusting).create("secret", kind="ica", channels=2).stream() as stream:
-            assert [len(out.signals) for out in stream.map([chunk] * 4)] == [len(chunk)] * 4
-        with pytest.raises(ConnectionLost, match="CERTIFICATE_VERIFY_FAILED"):
-            connect(url).learner("secret").stream()
+    url = own_server(ssl_certfile=tmp_path / "pem")
+    with connect(url, tls=trusting).create("secret", kind="ica", channels=2).stream() as stream:
+        assert [len(out.signals) for out in stream.map([chunk] * 4)] == [len(chunk)] * 4
+    with pytest.raises(ConnectionLost, match="CERTIFICATE_VERIFY_FAILED"):
+        connect(url).learner("secret").stream()
 
 
 @contextmanager
@@ -149,7 +148,7 @@ def stand_in(handler):
 def test_messages_that_a_proxy_has_fragmented_are_put_together(connect, learner, rows):
     with learner.stream() as real:
         greeting = real.ready.model_dump_json()
-    result = Result(0, 0, {"signals": rows}, [], len(rows), 0, 1)
+    result = Result(0, 0, {"signals": rows}, [], len(rows), len(rows), 1)
     frame = frames.encode_result(result)
 
     def fragmenting(connection):

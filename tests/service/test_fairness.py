@@ -12,7 +12,6 @@ from websockets.frames import Frame, Opcode
 from natgrad_client import Client
 from natgrad_service.protocol import frames
 from natgrad_service.protocol.chunks import Chunk
-from natgrad_service.server import Server
 from tests.toys import wait_until
 
 ROW = {"samples": [[1, 2, 3]]}
@@ -55,10 +54,10 @@ def test_a_backlog_of_cheap_chunks_does_not_starve_another_stream(raw, create, l
     assert answered < backlog
 
 
-def test_a_client_that_stops_reading_is_held_back_and_not_dropped(raw):
+def test_a_client_that_stops_reading_is_held_back_and_not_dropped(own_server):
     count, chunk = 400, np.random.default_rng(0).laplace(size=(32768, 2)).astype(np.float32)
     frame = frames.encode_chunk(Chunk(chunk))
-    with Server().in_background() as url, Client(url) as client:
+    with Client(url := own_server()) as client:
         learner = client.create("stalled", kind="ica", channels=2, frozen=True)
         with _handshake(url, "stalled") as connection, ThreadPoolExecutor(1) as pool:
             message = Frame(Opcode.BINARY, frame).serialize(mask=True)
@@ -71,8 +70,8 @@ def test_a_client_that_stops_reading_is_held_back_and_not_dropped(raw):
             sending.result()
 
 
-def test_a_client_that_answers_no_ping_is_only_pinged_again():
-    with Server(ws_ping_interval=0.02).in_background() as url, Client(url) as client:
+def test_a_client_that_answers_no_ping_is_only_pinged_again(own_server):
+    with Client(url := own_server()) as client:
         client.create("idle", kind="ica", channels=2)
         with _handshake(url, "idle") as connection:
             received = b""

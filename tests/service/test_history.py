@@ -35,12 +35,12 @@ def test_the_trace_spans_a_long_run_evenly_in_bounded_memory():
 
 @pytest.mark.parametrize(
     ("size", "kept"),
-    [(1, replay.MAX_CHUNKS), (replay.MAX_INPUT_BYTES // 4, 4), (replay.MAX_INPUT_BYTES + 1, 1)],
+    [(1, replay.RECENT_CHUNKS), (replay.RECENT_BYTES // 4, 4), (replay.RECENT_BYTES + 1, 1)],
 )
-def test_unconfirmed_results_are_bounded_in_number_and_size(size, kept):
+def test_results_for_a_sender_that_never_confirms_are_bounded_in_number_and_size(size, kept):
     memory, samples = replay.Replay(), np.zeros((1, size), np.int8)
     for start in range(100):
         memory.keep(Chunk(samples, start), Result(start, start, {}, [], start + 1, 0, 1))
-    assert memory.recall(Chunk(samples, 100 - kept), 100).start == 100 - kept
+    assert memory.recall(Chunk(samples, 100 - kept), 100 - kept, 100).start == 100 - kept
     with pytest.raises(Refusal, match="processed already"):
-        memory.recall(Chunk(samples, 99 - kept), 100)
+        memory.recall(Chunk(samples, 99 - kept), 99 - kept, 100)

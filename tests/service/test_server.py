@@ -7,8 +7,7 @@ import pytest
 
 import natgrad
 from natgrad_client import Client, Code, Refusal
-from natgrad_service import directory, refusals
-from natgrad_service.server import Server
+from natgrad_service import refusals
 
 ICA = {"kind": "ica", "channels": 2}
 
@@ -83,12 +82,11 @@ def test_pages_of_other_sites_are_refused(http, headers, status):
     assert http.get("/v1/learners", headers=headers).status_code == status
 
 
-def test_it_is_alive_while_compiling_and_makes_no_learner_until_ready(monkeypatch):
+def test_it_is_alive_while_compiling_and_makes_no_learner_until_ready(monkeypatch, own_server):
     compiled = threading.Event()
     monkeypatch.setattr(natgrad, "compile_kernels", lambda kind: compiled.wait(60))
     with (
-        Server().in_background() as url,
-        httpx.Client(base_url=url, trust_env=False, timeout=60) as http,
+        httpx.Client(base_url=own_server(), trust_env=False, timeout=60) as http,
         ThreadPoolExecutor(1) as pool,
     ):
         early = pool.submit(http.put, "/v1/learners/early", json=ICA)
@@ -99,21 +97,10 @@ def test_it_is_alive_while_compiling_and_makes_no_learner_until_ready(monkeypatc
         assert http.get("/readyz").status_code == 200
 
 
-def test_a_failure_to_compile_is_reported_instead_of_waited_for(monkeypatch):
+def test_a_failure_to_compile_is_reported_instead_of_waited_for(monkeypatch, own_server):
     monkeypatch.setattr(natgrad, "compile_kernels", lambda kind: 1 / 0)
     with (
-        Server().in_background() as url,
-        Client(url) as client,
+        Client(own_server()) as client,
         pytest.raises(Refusal, match="failed to compile"),
     ):
         client.create("never", **ICA)
-
-
-def test_a_full_server_refuses_new_learners_until_one_is_deleted(monkeypatch):
-    monkeypatch.setattr(directory, "MAX_LEARNERS", 1)
-    with Server().in_background() as url, Client(url) as client:
-        client.create("first", **ICA)
-        with pytest.raises(Refusal, match="up to 1 learners"):
-            client.create("second", **ICA)
-        client.create("first", **ICA).delete()
-        assert client.create("second", **ICA).info().position == 0

@@ -29,7 +29,7 @@ def test_the_greeting_says_where_the_learner_stands(raw, http, learner, path):
     expected = {
         "type": "ready",
         "position": 1,
-        "durable": 0,
+        "durable": 1,
         "incarnation": done["incarnation"],
         "columns": 3,
     }

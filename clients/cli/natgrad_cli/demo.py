@@ -3,6 +3,8 @@
 import sys
 import time
 from collections import deque
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from rich.console import Console
@@ -11,6 +13,7 @@ import natgrad
 from natgrad_cli.scenes import Scene, scenes
 from natgrad_client import Client
 from natgrad_service.server import Server
+from natgrad_service.settings import Settings
 
 _SEED = 1998
 _CHUNK_ROWS = 32
@@ -30,7 +33,11 @@ def run() -> None:
     with console.status("compiling", spinner="line"):
         for kind in natgrad.kinds:
             natgrad.compile_kernels(kind)
-    with Server().in_background() as url, Client(url) as client:
+    with (
+        TemporaryDirectory() as folder,
+        Server(Settings(data_dir=Path(folder))).in_background() as url,
+        Client(url) as client,
+    ):
         console.print(f"Serving at {url}")
         for number, scene in enumerate(scenes(np.random.default_rng(_SEED))):
             _play(scene, client, f"demo-{number}", console)

@@ -1,22 +1,67 @@
 """`natgrad serve`."""
 
 import errno
+import gc
 import logging
+import os
 import signal
+import ssl
+import sys
 
+from natgrad_service import logs
+from natgrad_service.protocol.limits import MAX_CONNECTIONS
 from natgrad_service.server import Server
+from natgrad_service.settings import Settings
+
+# How long a thread may keep the event loop waiting for the interpreter. Python's default is 5 ms.
+_SWITCH_SECONDS = 5e-4
 
 
-def run(host: str, port: int) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("natgrad").setLevel(logging.INFO)
+def run(settings: Settings, log_json: bool | None) -> None:
+    logs.set_up(not sys.stderr.isatty() if log_json is None else log_json)
+    server = _open(settings)
+    for name, given, used in [
+        ("Token", settings.token, server.access.token),
+        ("Viewer's token", settings.viewer_token, server.access.viewer_token),
+    ]:
+        if used and not given:
+            print(f"{name}: {used}", flush=True)
+    _tune_process()
+    # uvicorn handles these while it runs, and raises them again when it has stopped.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: server.stop())
+    saved = server.run()
+    log = logging.getLogger("natgrad")
+    if saved:
+        log.info("Stopped, with all input durable")
+    else:
+        log.error("Stopped before all input was durable")
+    logging.shutdown()
+    os._exit(0 if saved else 1)  # An orderly exit is not safe while a kernel is still compiling.
+
+
+def _open(settings: Settings) -> Server:
     try:
-        server = Server(host, port)
+        return Server(settings)
+    except ssl.SSLError as error:
+        problem = f"cannot use the certificate and its key: {error}"
     except (OSError, UnicodeError) as error:
         in_use = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
         cause = "the port is in use; choose another with --port or NATGRAD_PORT" if in_use else error
-        raise SystemExit(f"natgrad: cannot listen on {host} port {port}: {cause}") from None
-    # uvicorn shuts down in order on Ctrl-C, then raises the signal again. Python's own handler would
-    # then wait for a kernel that is still compiling.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    server.run()
+        problem = f"cannot listen on {settings.host} port {settings.port}: {cause}"
+    except ValueError as error:
+        problem = str(error)
+    raise SystemExit(f"natgrad: {problem}")
+
+
+def _tune_process() -> None:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # A full collection would otherwise walk every imported module, and stall all streams.
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 2 * MAX_CONNECTIONS + 256
+        if soft != resource.RLIM_INFINITY and soft < wanted:
+            wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

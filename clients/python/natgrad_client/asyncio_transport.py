@@ -2,13 +2,31 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import httpx
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus
 
-from natgrad_client.transport import CLOSE_SECONDS, Endpoint
+from natgrad_client.transport import CLOSE_SECONDS, MISSED_PINGS, Endpoint
+from natgrad_service.protocol.limits import PING_SECONDS
+
+
+class _Watched(ClientConnection):
+    """Hangs up when the server's pings stop. Counting ticks makes a stall of our own loop harmless."""
+
+    _quiet_ticks = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._quiet_ticks = 0
+        super().data_received(data)
+
+    def tick(self) -> None:
+        self._quiet_ticks += 1
+        if self._quiet_ticks > MISSED_PINGS:
+            self.transport.abort()
+        elif not self.transport.is_closing():
+            self.loop.call_later(PING_SECONDS, self.tick)
 
 
 class AsyncioTransport:
@@ -33,6 +51,8 @@ class AsyncioTransport:
         try:
             connection = await connect(
                 endpoint.socket_url(target),
+                additional_headers=endpoint.headers(),
+                create_connection=_Watched,
                 compression=None,
                 proxy=None,
                 # The stream's window bounds what can arrive, so reading never has to pause.
@@ -48,7 +68,11 @@ class AsyncioTransport:
             raise endpoint.refused(error.response.status_code, error.response.body) from None
         except (OSError, InvalidHandshake) as error:
             raise endpoint.unreachable(error) from error
+        cast(_Watched, connection).tick()
         return AsyncioLink(endpoint, connection)
+
+    async def pause(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -78,6 +102,9 @@ class AsyncioLink:
     async def close(self) -> None:
         await self._connection.close()
 
+    def abort(self) -> None:
+        self._connection.transport.abort()
+
     async def _receive(self, seconds: float | None) -> bytearray | str | None:
         try:
             async with asyncio.timeout(seconds):
@@ -90,5 +117,5 @@ class AsyncioLink:
         return message if isinstance(message, str) else bytearray(message)
 
     def _give_up(self) -> Exception:
-        self._connection.transport.abort()
-        return self._endpoint.silent()
+        self.abort()
+        return self._endpoint.silent(self._endpoint.timeout)

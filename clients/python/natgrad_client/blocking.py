@@ -50,6 +50,7 @@ class Stream:
     drain = _blocking(AsyncStream.drain)
     update = _blocking(AsyncStream.update)
     flush = _blocking(AsyncStream.flush)
+    sync = _blocking(AsyncStream.sync)
     close = _blocking(AsyncStream.close)
     __exit__ = _blocking(AsyncStream.__aexit__)
 
@@ -62,6 +63,11 @@ class Stream:
     def position(self) -> int:
         """The stream index that the next chunk will start at."""
         return self._inner.position
+
+    @property
+    def durable(self) -> int:
+        """The rows that are known to survive a crash of the server."""
+        return self._inner.durable
 
     def map(
         self, chunks: Iterable[ArrayLike], *, window: int = WINDOW, iq: bool = False
@@ -108,10 +114,17 @@ class _OverBlockingTransport(AsyncClient):
 
 
 class Client:
-    """A natgrad server. `timeout` is the longest silence to sit through; `tls` serves an https URL."""
+    """A natgrad server. `timeout` is the longest silence or outage to bear; `tls` serves an https URL."""
 
-    def __init__(self, url: str = URL, *, timeout: float | None = TIMEOUT, tls: "SSLContext | None" = None):
-        self._inner = _OverBlockingTransport(url, timeout=timeout, tls=tls)
+    def __init__(
+        self,
+        url: str = URL,
+        *,
+        token: str | None = None,
+        timeout: float | None = TIMEOUT,
+        tls: "SSLContext | None" = None,
+    ):
+        self._inner = _OverBlockingTransport(url, token=token, timeout=timeout, tls=tls)
 
     learners = _blocking(AsyncClient.learners)
     close = _blocking(AsyncClient.close)

@@ -4,9 +4,11 @@ The WebSocket is the sans-I/O protocol of `websockets` on a plain socket. That l
 hands each message from one thread to another, which takes longer than a learner does.
 """
 
+import math
 import selectors
 import socket
 import ssl
+import time
 from collections import deque
 from contextlib import suppress
 
@@ -17,7 +19,8 @@ from websockets.frames import DATA_OPCODES, CloseCode, Frame, Opcode
 from websockets.protocol import State
 from websockets.uri import parse_uri
 
-from natgrad_client.transport import CLOSE_SECONDS, ConnectionLost, Endpoint
+from natgrad_client.transport import CLOSE_SECONDS, MISSED_PINGS, ConnectionLost, Endpoint
+from natgrad_service.protocol.limits import PING_SECONDS
 
 _READ_BYTES = 2**18
 _NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
@@ -42,6 +45,9 @@ class BlockingTransport:
     async def connect(self, target: str) -> "BlockingLink":
         return BlockingLink(self._endpoint, target)
 
+    async def pause(self, seconds: float) -> None:
+        time.sleep(seconds)  # noqa: ASYNC251
+
     async def close(self) -> None:
         self._http.close()
 
@@ -49,6 +55,7 @@ class BlockingTransport:
 class BlockingLink:
     def __init__(self, endpoint: Endpoint, target: str) -> None:
         self._endpoint = endpoint
+        self._timeout = math.inf if endpoint.timeout is None else endpoint.timeout
         self._protocol = ClientProtocol(parse_uri(endpoint.socket_url(target)), max_size=None)
         self._socket = self._dial()
         self._selector = selectors.DefaultSelector()
@@ -60,7 +67,7 @@ class BlockingLink:
         try:
             self._shake_hands()
         except BaseException:
-            self._hang_up()
+            self.abort()
             raise
 
     async def send(self, message: bytes | str) -> None:
@@ -72,14 +79,16 @@ class BlockingLink:
         else:
             protocol.send_binary(message)
         self._write()
+        began = time.monotonic()
         while self._outbox and protocol.state is State.OPEN:
-            self._wait(self._endpoint.timeout)
+            self._wait_since(began)
 
     async def receive(self) -> bytearray | str:
+        began = time.monotonic()
         while not self._inbox:
             if self._protocol.state is not State.OPEN:
                 raise self._endpoint.closed(self._protocol.close_rcvd)
-            self._wait(self._endpoint.timeout)
+            self._wait_since(began)
         return self._inbox.popleft()
 
     async def poll(self) -> bytearray | str | None:
@@ -94,7 +103,7 @@ class BlockingLink:
         with suppress(ConnectionLost):
             while self._protocol.state is State.CLOSING and not self._protocol.close_rcvd:
                 self._wait(CLOSE_SECONDS)
-        self._hang_up()
+        self.abort()
 
     def _dial(self) -> socket.socket:
         uri = self._protocol.uri
@@ -110,7 +119,9 @@ class BlockingLink:
 
     def _shake_hands(self) -> None:
         protocol = self._protocol
-        protocol.send_request(protocol.connect())
+        request = protocol.connect()
+        request.headers.update(self._endpoint.headers())
+        protocol.send_request(request)
         self._write()
         while protocol.state is State.CONNECTING and not protocol.handshake_exc:
             self._wait(self._endpoint.timeout)
@@ -119,6 +130,14 @@ class BlockingLink:
             raise self._endpoint.refused(error.response.status_code, error.response.body)
         if error:
             raise self._endpoint.unreachable(error) from error
+
+    def _wait_since(self, began: float) -> None:
+        """Pings show that the connection lives, but are no answer."""
+        left = began + self._timeout - time.monotonic()
+        if left <= 0:
+            self.abort()
+            raise self._endpoint.silent(self._timeout)
+        self._wait(min(self._timeout, MISSED_PINGS * PING_SECONDS))
 
     def _wait(self, seconds: float | None) -> None:
         """Until something can be read, or something that is waiting can be written."""
@@ -131,8 +150,8 @@ class BlockingLink:
         else:
             ready = self._selector.select(seconds)
         if not ready:
-            self._hang_up()
-            raise self._endpoint.silent()
+            self.abort()
+            raise self._endpoint.silent(seconds)
         self._read()
 
     def _read(self) -> None:
@@ -179,7 +198,7 @@ class BlockingLink:
             else:
                 outbox[0] = memoryview(outbox[0])[sent:]
 
-    def _hang_up(self) -> None:
+    def abort(self) -> None:
         self._protocol.receive_eof()
         self._selector.close()
         self._socket.close()

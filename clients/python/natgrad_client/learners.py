@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlencode
 
+from natgrad_client.channel import Channel
 from natgrad_client.stream import AsyncStream
 from natgrad_client.transport import Endpoint, Transport
 from natgrad_client.values import settings_json
 from natgrad_service.protocol.chunks import Array
+from natgrad_service.protocol.errors import Code, Refusal
 from natgrad_service.protocol.limits import MAX_PAGE, check_id
 from natgrad_service.protocol.messages import Info, Page, Summary, Trace, Updated
 from natgrad_service.protocol.text import decode_arrays, decode_object
@@ -19,16 +21,25 @@ URL = "http://127.0.0.1:8000"
 # Long enough for a server that is still compiling its kernels.
 TIMEOUT = 120.0
 _LEARNERS = "/v1/learners"
+# For a request that met its learner on the way from one replica to another, and was not carried out.
+_TRIES = 3
 
 
 class AsyncClient:
-    """A natgrad server. `timeout` is the longest silence to sit through; `tls` serves an https URL."""
+    """A natgrad server. `timeout` is the longest silence or outage to bear; `tls` serves an https URL."""
 
-    def __init__(self, url: str = URL, *, timeout: float | None = TIMEOUT, tls: "SSLContext | None" = None):
+    def __init__(
+        self,
+        url: str = URL,
+        *,
+        token: str | None = None,
+        timeout: float | None = TIMEOUT,
+        tls: "SSLContext | None" = None,
+    ):
         import ssl
 
         tls = (tls or ssl.create_default_context()) if url.startswith("https:") else None
-        self._endpoint = Endpoint(url.rstrip("/"), timeout, tls)
+        self._endpoint = Endpoint(url.rstrip("/"), timeout, tls, token)
         self._transport = self._open_transport()
 
     async def create(self, learner_id: str, /, **settings: Any) -> "AsyncLearner":
@@ -76,10 +87,14 @@ class AsyncClient:
     async def _request(
         self, method: str, target: str, body: bytes | None = None, content_type: str = "application/json"
     ) -> bytes:
-        status, answer = await self._transport.request(method, target, body, content_type)
-        if status >= 300:
-            raise self._endpoint.refused(status, answer)
-        return answer
+        for _ in range(_TRIES):
+            status, answer = await self._transport.request(method, target, body, content_type)
+            if status < 300:
+                return answer
+            error = self._endpoint.refused(status, answer)
+            if not isinstance(error, Refusal) or error.code != Code.MOVED:
+                break
+        raise error
 
 
 class AsyncLearner:
@@ -91,11 +106,16 @@ class AsyncLearner:
 
     def stream(self, *, outputs: Sequence[str] | None = None, force: bool = False) -> AsyncStream:
         """Become the learner's writer, by `async with` or `await`. `outputs` names the arrays wanted."""
-        query = (
+        query: dict[str, Any] = (
             {} if outputs is None else {"outputs": outputs if isinstance(outputs, str) else ",".join(outputs)}
         )
-        target = self._target("/stream", force, **query)
-        return AsyncStream(lambda: self._client._transport.connect(target))
+        transport = self._client._transport
+        channel = Channel(
+            lambda claim: transport.connect(self._target("/stream", **query, **claim)),
+            transport.pause,
+            self._client._endpoint.timeout,
+        )
+        return AsyncStream(channel, force)
 
     async def info(self) -> Info:
         """Config, position, status, learning rate and health."""
@@ -126,7 +146,7 @@ class AsyncLearner:
         """Remove the learner from the server."""
         await self._client._request("DELETE", self._target("", force))
 
-    def _target(self, route: str = "", force: bool = False, **query: str) -> str:
+    def _target(self, route: str = "", force: bool = False, **query: Any) -> str:
         if force:
             query["force"] = "true"
         return f"{_LEARNERS}/{self.id}{route}" + (f"?{urlencode(query)}" if query else "")

@@ -1,69 +1,60 @@
 """The writer's end of a stream. Both clients run this code; only their links differ."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
+from contextlib import aclosing
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from numpy.typing import ArrayLike
 
-from natgrad_client.transport import ConnectionLost, Link
+from natgrad_client.channel import Awaited, Channel
 from natgrad_client.values import as_rows, join, settings_json
 from natgrad_service.protocol import frames
 from natgrad_service.protocol.chunks import Array, Chunk, Result
 from natgrad_service.protocol.errors import Code, Refusal
-from natgrad_service.protocol.messages import Error, Ready, Updated
-from natgrad_service.protocol.text import decode_object
+from natgrad_service.protocol.limits import MIB
+from natgrad_service.protocol.messages import Ready, SyncRequest, Updated
 
 T = TypeVar("T")
 
 # Chunks in flight: enough to hide the round trip of a local network.
 WINDOW = 16
-# After these the server closes the socket.
-_FATAL = (Code.DISPLACED, Code.INTERNAL)
-
-
-class _Awaited:
-    """The replies to one call. A chunk that was sent in pieces has several."""
-
-    __slots__ = ("missing", "replies")
-
-    def __init__(self) -> None:
-        self.missing = 0
-        self.replies: list[Any] = []
+# Input is kept until it is durable. With this much, the stream waits for that.
+KEPT_BYTES = 256 * MIB
+# Empty chunks at the confirmed row are never confirmed: one for each dtype, with and without a gap.
+_EMPTY_CHUNKS = 64
+# These say that the learner has gone on without this stream, which leaves it nothing to save.
+_SUPERSEDED = (Code.DISPLACED, Code.NOT_FOUND, Code.WRONG_INCARNATION)
 
 
 class AsyncStream:
-    """The one writer of a learner. It serves one task at a time."""
+    """The one writer of a learner. It serves one task at a time, and reconnects by itself."""
 
-    ready: Ready
-    """The server's greeting: the learner as it was when the stream opened."""
+    def __init__(self, channel: Channel, force: bool) -> None:
+        self._channel = channel
+        self._force = force
+        self._unread: deque[Awaited] = deque()
+        self._sent = 0
 
-    def __init__(self, connect: Callable[[], Awaitable[Link]]) -> None:
-        self._connect = connect
-        self._link: Link | None = None
-        self._failure: Exception | None = None
-        # The server answers in order, so each reply belongs to the oldest entry.
-        self._awaited: deque[_Awaited] = deque()
-        self._unread: deque[_Awaited] = deque()
-        self._sent = self._answered = 0
+    @property
+    def ready(self) -> Ready:
+        """The server's greeting: the learner as it was when the stream opened."""
+        return self._channel.ready
 
     @property
     def position(self) -> int:
         """The stream index that the next chunk will start at."""
-        return self._sent if self._awaited else self._answered
+        return self._sent if self._channel.unanswered else self._channel.answered
+
+    @property
+    def durable(self) -> int:
+        """The rows that are known to survive a crash of the server."""
+        return self._channel.durable
 
     async def open(self) -> Self:
-        if self._link is None:
-            link = await self._connect()
-            try:
-                self.ready = Ready.model_validate_json(await link.receive())
-            except BaseException:
-                await link.close()
-                raise
-            self._link, self._failure = link, None
-            self._sent = self._answered = self.ready.position
+        if not self._channel.is_open:
+            await self._channel.open({"force": "true"} if self._force else {})
         return self
 
     async def process(self, chunk: ArrayLike, *, gap: bool = False, iq: bool = False) -> Result:
@@ -71,12 +62,9 @@ class AsyncStream:
 
         `gap` says that rows were lost before this chunk. With `iq`, it holds interleaved integer I/Q.
         """
-        link = self._open_link()
+        await self._begin()
         rows = as_rows(chunk, self.ready.columns, iq)
-        if self._awaited:
-            await self._settle()
-        self._sent = self._answered
-        result: Result = await self._collect(await self._submit(link, rows, gap, iq))
+        result: Result = await self._collect(await self._submit(rows, gap, iq))
         return result
 
     async def map(
@@ -93,9 +81,7 @@ class AsyncStream:
         """
         if window < 1:
             raise ValueError(f"window must be at least 1, got {window}")
-        link = self._open_link()
-        await self._settle()
-        self._sent = self._answered
+        await self._begin()
         flight = self._unread = deque()
         failure = None
         async with aclosing(_each(chunks)) as source:
@@ -107,8 +93,8 @@ class AsyncStream:
                 except Exception as error:
                     failure = error
                     break
-                flight.append(await self._submit(link, rows, False, iq))
-                while flight and (len(flight) >= window or await self._has_arrived(link, flight[0])):
+                flight.append(await self._submit(rows, False, iq))
+                while flight and (len(flight) >= window or await self._has_arrived(flight[0])):
                     yield await self._take(flight)
         while flight:
             yield await self._take(flight)
@@ -129,13 +115,23 @@ class AsyncStream:
         result: Result = await self._ask(frames.FLUSH_FRAME)
         return result
 
+    async def sync(self) -> int:
+        """Wait until all rows sent so far are durable, and say how many that is."""
+        await self._settle()
+        await self._ask(SyncRequest(confirmed=self._channel.answered).model_dump_json())
+        return self.durable
+
     async def close(self) -> None:
-        """Wait for the chunks in flight, then leave the learner free for another writer."""
+        """Wait until all that was sent is durable, then leave the learner free for another writer."""
+        channel = self._channel
         try:
-            with suppress(ConnectionLost, Refusal):
-                await self._settle()
+            if not channel.failure and (channel.unanswered or channel.kept_bytes):
+                await self.sync()
+        except Refusal as refusal:
+            if refusal.code not in _SUPERSEDED:
+                raise
         finally:
-            await self._hang_up()
+            await channel.close()
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self.open().__await__()
@@ -147,37 +143,47 @@ class AsyncStream:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         # An interrupt or a cancellation does not wait for results that nobody will read.
-        await (self.close() if kind is None or issubclass(kind, Exception) else self._hang_up())
+        await (self.close() if kind is None or issubclass(kind, Exception) else self._channel.close())
 
-    async def _submit(self, link: Link, rows: Array, gap: bool, iq: bool) -> _Awaited:
+    async def _begin(self) -> None:
+        channel = self._channel
+        if channel.failure:
+            raise channel.failure
+        if channel.unanswered:
+            await self._settle()
+        self._sent = channel.answered
+
+    async def _submit(self, rows: Array, gap: bool, iq: bool) -> Awaited:
         """Send rows, in as many frames as the server's limit calls for."""
-        awaited = _Awaited()
-        room = self.ready.max_message_bytes - frames.REQUEST_HEADER.size
+        channel, ready, awaited = self._channel, self.ready, Awaited()
+        if channel.kept_bytes > KEPT_BYTES:
+            await self.sync()
+        room = ready.max_message_bytes - frames.REQUEST_HEADER.size
         pieces = [rows]
         if rows.nbytes > room:
             step = max(1, room // rows[0].nbytes)
             pieces = [rows[first : first + step] for first in range(0, len(rows), step)]
         for piece in pieces:
-            frame = frames.encode_chunk(
-                Chunk(piece, self._sent, gap, self._answered, self.ready.incarnation), iq
-            )
+            # The server keeps unconfirmed results for a resume, up to its limits.
+            spare = ready.max_unconfirmed_bytes - frames.REQUEST_HEADER.size - piece.nbytes
+            while channel.unanswered and (
+                channel.unanswered_bytes > spare - _EMPTY_CHUNKS * frames.REQUEST_HEADER.size
+                or len(channel.unanswered) >= ready.max_unconfirmed_chunks - _EMPTY_CHUNKS
+            ):
+                await channel.receive()
+            start = self._sent
             self._sent += len(piece)
-            self._expect(awaited)
-            await link.send(frame)
+            frame = frames.encode_chunk(Chunk(piece, start, gap, channel.answered, ready.incarnation), iq)
+            await channel.send(frame, awaited, start)
             gap = False
         return awaited
 
     async def _ask(self, message: bytes | str) -> Any:
-        link, awaited = self._open_link(), _Awaited()
-        self._expect(awaited)
-        await link.send(message)
+        awaited = Awaited()
+        await self._channel.send(message, awaited)
         return await self._collect(awaited)
 
-    def _expect(self, awaited: _Awaited) -> None:
-        awaited.missing += 1
-        self._awaited.append(awaited)
-
-    async def _take(self, flight: deque[_Awaited]) -> Result:
+    async def _take(self, flight: deque[Awaited]) -> Result:
         try:
             result: Result = await self._collect(flight[0])
         except Refusal:
@@ -188,52 +194,23 @@ class AsyncStream:
         flight.popleft()
         return result
 
-    async def _collect(self, awaited: _Awaited) -> Any:
+    async def _collect(self, awaited: Awaited) -> Any:
         while awaited.missing:
-            self._deliver(await self._open_link().receive())
+            await self._channel.receive()
         replies = awaited.replies
         for reply in replies:
             if type(reply) is Refusal:
                 raise reply
         return replies[0] if len(replies) == 1 else join(replies)
 
-    async def _has_arrived(self, link: Link, awaited: _Awaited) -> bool:
-        while awaited.missing and (message := await link.poll()) is not None:
-            self._deliver(message)
+    async def _has_arrived(self, awaited: Awaited) -> bool:
+        while awaited.missing and await self._channel.receive(wait=False):
+            pass
         return not awaited.missing
 
     async def _settle(self) -> None:
-        while self._awaited:
-            self._deliver(await self._open_link().receive())
-
-    def _deliver(self, message: bytearray | str) -> None:
-        reply: Result | Updated | Refusal
-        if not isinstance(message, str):
-            reply = frames.decode_result(message)
-            self._answered = reply.position
-        elif (document := decode_object(message)).get("type") == "updated":
-            reply = Updated.model_validate(document)
-        else:
-            reply = Error.model_validate(document).refusal()
-            if reply.code in _FATAL:
-                self._failure = reply
-                raise reply
-        awaited = self._awaited.popleft()
-        awaited.replies.append(reply)
-        awaited.missing -= 1
-
-    def _open_link(self) -> Link:
-        if self._failure:
-            raise self._failure
-        if self._link is None:
-            raise ConnectionLost("the stream is not open")
-        return self._link
-
-    async def _hang_up(self) -> None:
-        link, self._link = self._link, None
-        self._awaited.clear()
-        if link:
-            await link.close()
+        while self._channel.unanswered:
+            await self._channel.receive()
 
 
 async def _each(items: Iterable[T] | AsyncIterable[T]) -> AsyncGenerator[T, None]:

@@ -21,6 +21,8 @@ class Chunk:
     confirmed: int | None = None
     # The learner that the sender means. None takes whichever has the id.
     incarnation: int | None = None
+    # The binary frame that it came in, if it did.
+    frame: bytes | None = None
 
 
 @dataclass(frozen=True, slots=True)

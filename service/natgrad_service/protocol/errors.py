@@ -10,6 +10,7 @@ class Code(StrEnum):
     BAD_CHUNK = "bad_chunk"
     BAD_SNAPSHOT = "bad_snapshot"
     UNKNOWN_OUTPUT = "unknown_output"
+    UNAUTHORIZED = "unauthorized"
     FORBIDDEN = "forbidden"
     NOT_FOUND = "not_found"
     WRONG_METHOD = "wrong_method"
@@ -19,10 +20,18 @@ class Code(StrEnum):
     HOLE = "hole"
     REPEAT = "repeat"
     WRONG_INCARNATION = "wrong_incarnation"
-    TOO_MANY_LEARNERS = "too_many_learners"
+    UNCONFIRMED = "unconfirmed"
     TOO_LARGE = "too_large"
     NOT_READY = "not_ready"
+    SERVER_FULL = "server_full"
+    STORAGE_FAILED = "storage_failed"
+    MOVED = "moved"
+    DAMAGED = "damaged"
     INTERNAL = "internal"
+
+
+# The same request may well succeed a little later.
+PASSING = frozenset({Code.NOT_READY, Code.SERVER_FULL, Code.STORAGE_FAILED, Code.MOVED})
 
 
 class Refusal(ValueError):

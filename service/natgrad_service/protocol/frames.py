@@ -93,6 +93,7 @@ def decode_request(frame: bytes) -> Chunk | Flush:
         flags == _GAP,
         None if confirmed == _ABSENT else confirmed,
         incarnation or None,
+        frame,
     )
 
 

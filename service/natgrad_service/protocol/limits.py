@@ -12,10 +12,15 @@ MAX_READ_BYTES = 4 * MAX_MESSAGE_BYTES
 # Room for a 512 × 512 matrix among the settings, at 25 characters a number.
 MAX_CONFIG_BYTES = 8 * MIB
 MAX_SNAPSHOT_BYTES = 256 * MIB
-MAX_LEARNERS = 2048
+# Input that a writer has sent but not confirmed the results of. The server keeps those results.
+MAX_UNCONFIRMED_BYTES = 2 * MAX_MESSAGE_BYTES
+MAX_UNCONFIRMED_CHUNKS = 1024
+MAX_CONNECTIONS = 4096
 MAX_PAGE = 1000
 # Row indices and incarnations stay exact as JavaScript numbers.
 MAX_INTEGER = 2**53 - 1
+# The server pings at this interval, so that a client or a proxy can tell a quiet one from a dead one.
+PING_SECONDS = 1.0
 # Safe as it stands in a URL, a file name, a header and a log line.
 ID_PATTERN = "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 

@@ -58,6 +58,17 @@ class FlushRequest(Request):
     type: Literal["flush"] = "flush"
 
 
+class SyncRequest(Request):
+    type: Literal["sync"] = "sync"
+    confirmed: Row | None = None
+
+
+class Synced(Message):
+    type: Literal["synced"] = "synced"
+    position: Position
+    durable: Durable
+
+
 class Error(Message):
     type: Literal["error"] = "error"
     code: Code
@@ -98,6 +109,7 @@ class Info(Summary):
     outputs: list[str] = Field(description="The arrays that a result can hold.")
     delay: int = Field(description="Input rows by which signals lag the input.")
     decimation: int = Field(description="Input rows for each row of signals.")
+    storage_problem: str | None = Field(description="Why `durable` has stopped advancing, if it has.")
 
 
 class Ready(Info):
@@ -106,6 +118,14 @@ class Ready(Info):
     type: Literal["ready"] = "ready"
     protocol: int
     max_message_bytes: int
+    max_unconfirmed_bytes: int
+    max_unconfirmed_chunks: int
+
+
+class State(Info):
+    """What a viewer is told, first and then at intervals."""
+
+    type: Literal["state"] = "state"
 
 
 class Page(Message):
@@ -121,7 +141,7 @@ class TracePoint(Message):
 
 
 class Trace(Message):
-    points: list[TracePoint] = Field(description="Spread over the learner's time on this server.")
+    points: list[TracePoint] = Field(description="Spread over the learner's run.")
     events: list[Event] = Field(description="The latest events, oldest first.")
 
 

@@ -10,11 +10,16 @@ from pydantic_core import from_json, to_json
 
 from natgrad_service.protocol.chunks import Array, Chunk, Flush, Result
 from natgrad_service.protocol.errors import Code, Refusal
-from natgrad_service.protocol.messages import ChunkRequest, FlushRequest, Request, UpdateRequest
+from natgrad_service.protocol.messages import ChunkRequest, FlushRequest, Request, SyncRequest, UpdateRequest
 
 RequestT = TypeVar("RequestT", bound=Request)
 
-_REQUESTS: dict[str, type[Request]] = {"chunk": ChunkRequest, "update": UpdateRequest, "flush": FlushRequest}
+_REQUESTS: dict[str, type[Request]] = {
+    "chunk": ChunkRequest,
+    "update": UpdateRequest,
+    "flush": FlushRequest,
+    "sync": SyncRequest,
+}
 # By exact type, because NumPy would quietly read true as 1 and "2" as 2.
 _REAL = frozenset({float, int, type(None)})
 # One call into NumPy or pydantic holds the GIL throughout. This many values take about a millisecond.
@@ -32,7 +37,7 @@ def decode_object(text: str | bytes) -> dict[str, Any]:
     return document
 
 
-def decode_request(text: str | bytes, is_complex: bool) -> Chunk | Flush | UpdateRequest:
+def decode_request(text: str | bytes, is_complex: bool) -> Chunk | Flush | UpdateRequest | SyncRequest:
     """A message for a learner whose samples are, or are not, complex."""
     document = decode_object(text)
     kind = document.get("type", "chunk")
@@ -41,7 +46,7 @@ def decode_request(text: str | bytes, is_complex: bool) -> Chunk | Flush | Updat
     request = _validate(_REQUESTS[kind], document)
     if isinstance(request, ChunkRequest):
         return _chunk(request, is_complex)
-    return request if isinstance(request, UpdateRequest) else Flush()
+    return request if isinstance(request, UpdateRequest | SyncRequest) else Flush()
 
 
 def decode_chunk(text: str | bytes, is_complex: bool) -> Chunk:

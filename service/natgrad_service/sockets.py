@@ -1,0 +1,34 @@
+"""How a WebSocket begins and ends."""
+
+import anyio
+from starlette import status
+from starlette.websockets import WebSocket
+
+from natgrad_service import metrics
+from natgrad_service.protocol.errors import Code, Refusal
+from natgrad_service.protocol.messages import Error
+from natgrad_service.protocol.tokens import SUBPROTOCOL
+from natgrad_service.storage.ownership import Interruption
+
+# A peer that is gone, or does not read, takes no farewell.
+_FAREWELL_SECONDS = 5.0
+
+
+async def accept(socket: WebSocket) -> None:
+    await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope.get("subprotocols", ()) else None)
+
+
+def error(refusal: Refusal, position: int) -> str:
+    metrics.refusals.labels(refusal.code).inc()
+    return Error(code=refusal.code, message=refusal.message, position=position).model_dump_json()
+
+
+async def end(socket: WebSocket, reason: Refusal, position: int) -> None:
+    with anyio.move_on_after(_FAREWELL_SECONDS):
+        if isinstance(reason, Interruption):
+            await socket.close(status.WS_1013_TRY_AGAIN_LATER, reason.code.value)
+            return
+        await socket.send_text(error(reason, position))
+        failed = reason.code == Code.INTERNAL
+        code = status.WS_1011_INTERNAL_ERROR if failed else status.WS_1008_POLICY_VIOLATION
+        await socket.close(code, reason.code.value)

@@ -1,0 +1,1 @@
+"""Where learners outlive the process: one store, on SQLite or PostgreSQL."""
