@@ -3,8 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-# Every module of benchmarks/ that can be run, but the echo server. One alone: make bench BENCHMARKS=wire
-BENCHMARKS ?= $(filter-out echo,$(basename $(notdir $(shell grep -l __main__ benchmarks/*.py))))
+# Every module of benchmarks/ that can be run, but the two baseline servers. One alone: make bench BENCHMARKS=wire
+BENCHMARKS ?= $(filter-out echo volatile,$(basename $(notdir $(shell grep -l __main__ benchmarks/*.py))))
 
 .PHONY: demo serve test lint format bench paper clean
 

@@ -72,7 +72,7 @@ class Feed:
                 self.outputs += map(fingerprint, outs)
                 self.gaps += gaps
                 self.longest_wait = max(self.longest_wait, time.monotonic() - began)
-                if self.in_band and random.random() < 0.02:
+                if self.in_band and (not self.changes or random.random() < 0.02):
                     self.change(stream, random)
 
     def check(self, snapshot):

@@ -62,6 +62,6 @@ def launched(*module_and_arguments, **variables):
 
 
 def free_port():
-    """Ports that `bind` picks are odd on Linux, and those that `connect` picks even, so no client takes it."""
+    """On Linux `bind` picks odd ports and `connect` even ones, so no client takes it meanwhile."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -1,19 +1,23 @@
 """One real server, in a process of its own, serves the tests of the service and of the clients."""
 
+import asyncio
 import itertools
 import json
-from contextlib import ExitStack
+import os
+from contextlib import ExitStack, closing
 
 import httpx
 import numpy as np
 import pytest
 from hypothesis import settings
-from websockets.sync.client import connect
+from websockets.sync.client import connect as connect_socket
 
+from benchmarks import cluster
 from benchmarks.launch import SERVE, launched
-from natgrad_client import Client
+from natgrad_client import AsyncClient, Client
 from natgrad_service.server import Server
 from natgrad_service.settings import Settings
+from tests.driven import Driven
 
 settings.register_profile("natgrad", derandomize=True, deadline=None, database=None)
 settings.load_profile("natgrad")
@@ -21,9 +25,42 @@ settings.load_profile("natgrad")
 _ids = (f"test-{number}" for number in itertools.count())
 
 
+def pytest_sessionfinish(session):
+    """CI installs every program, so a test that is skipped for want of one is a failure there."""
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
+    if os.environ.get("NATGRAD_ALLOW_NO_SKIP") and any(
+        "../shared" not in test.longrepr[2] for test in skipped
+    ):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def launched_with_toys(**variables):
+    return launched("tests.toys", *SERVE[1:], **variables)
+
+
+@pytest.fixture(scope="module")
+def mortal():
+    """A server that tests may kill and start again."""
+    with launched_with_toys() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    if not cluster.INITDB:
+        pytest.skip("needs PostgreSQL")
+    with cluster.postgresql() as running:
+        yield running
+
+
+@pytest.fixture
+def database_url(postgresql):
+    return postgresql.new_database()
+
+
 @pytest.fixture(scope="session")
 def server():
-    with launched("tests.toys", *SERVE[1:]) as running:
+    with launched_with_toys() as running:
         yield running
         assert running.process.poll() is None, "the server died"
         # One toy fails on purpose. Any other exception that reached the log is a fault.
@@ -99,6 +136,14 @@ def raw(server):
         def open_stream(learner_id, query="", url=server.url, **options):
             address = f"ws{url.removeprefix('http')}/v1/learners/{learner_id}/stream{query}"
             options = {"proxy": None, "max_size": None, "close_timeout": 1} | options
-            return RawStream(stack.enter_context(connect(address, **options)))
+            return RawStream(stack.enter_context(connect_socket(address, **options)))
 
         yield open_stream
+
+
+@pytest.fixture(params=["blocking", "asyncio"])
+def connect(request):
+    """Runs a test through `Client`, and again through `AsyncClient` on a real event loop."""
+    with asyncio.Runner() as runner, ExitStack() as stack:
+        make = Client if request.param == "blocking" else lambda *a, **k: Driven(AsyncClient(*a, **k), runner)
+        yield lambda url, **options: stack.enter_context(closing(make(url, **options)))

@@ -53,7 +53,7 @@ class Server:
                 closing(open_database(settings.data_dir, settings.database_url))
             )
             store = Store(database)
-            self.access = _access(settings, ip_address(host).is_loopback, store)
+            self.access = access_for(settings, ip_address(host).is_loopback, store)
             limit = settings.memory_mb * MIB if settings.memory_mb else memory.default_limit()
             self._app = create_app(
                 Directory(store, limit, settings.idle_seconds),
@@ -100,7 +100,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _access(settings: Settings, loopback: bool, store: Store) -> Access:
+def access_for(settings: Settings, loopback: bool, store: Store) -> Access:
     token, viewer_token = settings.token, settings.viewer_token
     if not token and (not loopback or settings.allow_host or viewer_token):
         token, viewer_token = store.token("writer"), viewer_token or store.token("viewer")

@@ -31,7 +31,7 @@ def test_the_two_clients_have_the_same_methods(name):
     def methods(prefix):
         return {each for each in dir(getattr(natgrad_client, prefix + name)) if not each.startswith("_")}
 
-    assert methods("") - {"ready"} == methods("Async") - {"open"}
+    assert methods("") == methods("Async") - {"open"}
 
 
 def test_a_learners_whole_life(either, learner):
