@@ -1,6 +1,6 @@
 # From the top of the checkout: docker build --file docker/Dockerfile --tag natgrad .
 
-# Any Debian 12 or newer.
+# A Debian whose Python is 3.11 or newer.
 ARG BASE=debian:trixie-slim
 
 FROM ${BASE} AS python
@@ -11,16 +11,18 @@ RUN apt-get update -qq \
 
 FROM python AS build
 RUN apt-get update -qq \
-    && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends python3-pip >/dev/null
+    && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends binutils python3-pip >/dev/null
 COPY . /src
 WORKDIR /opt/natgrad
 # Both secrets are optional, for a package mirror. As mounts they reach no layer.
+# The two stripped packages are mostly debugging symbols.
 # Bytecode is made now, since a read-only root cannot keep it, and holds whatever a builder does to file times.
 RUN --mount=type=secret,id=pip.conf,target=/etc/pip.conf --mount=type=secret,id=ca.crt \
     python3 -m venv --without-pip . \
     && python3 -m pip --python bin/python install --quiet --no-cache-dir --no-compile \
         --constraint /src/constraints.txt /src \
     && find lib/*/site-packages/numba lib/*/site-packages/numpy -name tests -prune -exec rm -r {} + \
+    && strip --strip-debug lib/*/site-packages/uvloop/*.so lib/*/site-packages/zstandard/*.so \
     && bin/python -m compileall -q -j 0 --invalidation-mode unchecked-hash lib \
     && install -m 755 /src/docker/entrypoint.sh /src/docker/healthcheck.py /src/docker/kernel-target.sh bin
 # Warming a kernel runs it, so a builder that cannot run the portable target ships none.
