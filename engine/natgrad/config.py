@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from natgrad.errors import ConfigError
 
@@ -11,6 +11,10 @@ from natgrad.errors import ConfigError
 LIVE: dict[str, Any] = {"live": True}
 # A thousand wrong settings need not make a message of a thousand lines.
 _MOST_PROBLEMS = 8
+# Nor need a million be gone through, at a kilobyte each.
+MOST_SETTINGS = 64
+# Pydantic's text may quote a value of any length.
+_LONGEST_PROBLEM = 300
 
 
 def _refuse_bool(value: Any) -> Any:
@@ -32,6 +36,13 @@ class Settings(BaseModel):
     """A group of settings."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_crowd(cls, settings: Any) -> Any:
+        if isinstance(settings, Mapping) and len(settings) > MOST_SETTINGS:
+            raise ValueError(f"expected at most {MOST_SETTINGS} settings, not {len(settings)}")
+        return settings
 
 
 class Config(Settings):
@@ -71,5 +82,5 @@ class Config(Settings):
             return f"unknown setting {name!r:.80}{known}"
         if problem["type"] == "missing":
             return f"{name} is required"
-        message: str = problem["msg"].removeprefix("Value error, ")
+        message: str = problem["msg"].removeprefix("Value error, ")[:_LONGEST_PROBLEM]
         return f"{name}: {message}, got {problem['input']!r:.80}" if name else message

@@ -6,7 +6,7 @@ import numpy as np
 
 from natgrad.jit import inline, jit
 from natgrad.result import Array, Event
-from natgrad.state import Record, record
+from natgrad.state import Record, record, require_among
 
 # A channel that is flat or missing for this many rows, while others move, is set aside. A power of two.
 PATIENCE = 128
@@ -29,6 +29,11 @@ def new_inputs(channels: int, dtype: type) -> Inputs:
     return Inputs(
         np.zeros(channels, dtype), stuck, healthy, np.ones(channels, np.int64), record(bad=0, switch_due=0)
     )
+
+
+def check_inputs(inputs: Inputs) -> None:
+    require_among("a channel's flag", inputs.active, 0, 1)
+    require_among("a pending switch of channels", inputs.counts["switch_due"], 0)
 
 
 @inline

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from natgrad.chunk import Layout
 from natgrad.config import Config
 from natgrad.result import Array, Event, Result, Status
-from natgrad.snapshot import Header, fill, pack, unpack
+from natgrad.snapshot import Header, fill, pack
+from natgrad.state import copy_state, require_counts
 
 ConfigT = TypeVar("ConfigT", bound=Config)
 StateT = TypeVar("StateT")
@@ -24,6 +25,8 @@ class Learner(ABC, Generic[ConfigT, StateT]):
     # Small settings that between them reach every compiled variant of the kernel. They warm the
     # kernels, and the shared tests check the laws on each.
     examples: ClassVar[tuple[dict[str, Any], ...]]
+    # How the names start of those parts of the state that follow from the config alone.
+    _fixed: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, /, **settings: Any) -> None:
         self._config = cast("ConfigT", self.config_type.parse(settings))
@@ -90,7 +93,10 @@ class Learner(ABC, Generic[ConfigT, StateT]):
         silence = np.zeros((self.delay, self._layout.columns))
         if not self.delay:
             return self.process(silence)
-        twin = self.from_snapshot(*unpack(self.snapshot()))
+        twin = type(self)(**dict(self._config))
+        with self._lock:
+            copy_state(self._state, twin._state)
+            twin._position = self._position
         twin.update(frozen=True)
         return twin.process(silence)
 
@@ -109,8 +115,9 @@ class Learner(ABC, Generic[ConfigT, StateT]):
     @classmethod
     def from_snapshot(cls, header: Header, payload: memoryview) -> "Learner[ConfigT, StateT]":
         learner = cls(**header.config)
-        fill(learner._state, header, payload)
+        fill(learner._state, header, payload, cls._fixed)
         learner._position = header.position
+        require_counts(learner._state)
         learner._check_state()
         return learner
 
@@ -140,4 +147,8 @@ class Learner(ABC, Generic[ConfigT, StateT]):
 
     @abstractmethod
     def _check_state(self) -> None:
-        """Raise `SnapshotError` unless every index and count of a restored state is in range."""
+        """Raise `SnapshotError` unless every index and count of a restored state is in range.
+
+        `_fixed` is checked already, and no integer is negative. Require only what no stream can break:
+        where one might overflow a float, the code that reads that float must bear any value instead.
+        """

@@ -37,10 +37,9 @@ def restore(data: bytes) -> AnyLearner:
     """The learner whose `snapshot()` gave these bytes."""
     header, payload = snapshot.unpack(data)
     try:
-        parse_config(header.config)
+        return _learner_type(header.config).from_snapshot(header, payload)
     except ConfigError as error:
         raise SnapshotError(f"the snapshot's settings are not valid: {error}") from None
-    return _learner_type(header.config).from_snapshot(header, payload)
 
 
 def compile_kernels(kind: str) -> None:

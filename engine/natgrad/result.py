@@ -11,8 +11,13 @@ Status = Literal["warming_up", "converging", "converged", "tracking"]
 
 
 def error_db(ratio: float) -> float:
-    """A power ratio as a figure for `health`: finite, from −100 to 0."""
-    return 10 * math.log10(min(max(ratio, 1e-10), 1.0))
+    """A power ratio as a figure for `health`: finite, from −100 to 0. NaN counts as the worst."""
+    return 10 * math.log10(max(ratio, 1e-10)) if ratio < 1 else 0.0
+
+
+def finite(value: float) -> float:
+    """A figure that JSON can hold, whatever has become of the state: 0 for NaN and infinity."""
+    return float(value) if math.isfinite(value) else 0.0
 
 
 @dataclass(frozen=True, slots=True)

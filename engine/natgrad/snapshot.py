@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -14,18 +14,26 @@ VERSION = 1
 _MAGIC = b"NATGRAD\x00"
 _PREFIX = struct.Struct("<8sII")  # magic, version, length of the header
 _CHECKSUM = struct.Struct("<I")
+# Room for the longest settings: a 512 × 512 matrix, and three lists of 512 names.
+MOST_HEADER_BYTES = 8 * 2**20
+# Parsed, a value takes up to 60 times its bytes. Each but the first follows a comma or an opening bracket.
+MOST_HEADER_VALUES = 2**19
+# A position stays exact as a double, and so in any JSON reader.
+LAST_POSITION = 2**53 - 1
 
-Manifest = list[tuple[str, str, tuple[int, ...]]]
+Shape = Annotated[tuple[int, ...], Field(fail_fast=True)]
+Manifest = list[tuple[str, str, Shape]]
 
 
 class Header(BaseModel):
     config: dict[str, Any]
-    position: int = Field(ge=0, le=2**62)
-    arrays: Manifest  # name, dtype, shape
+    position: int = Field(ge=0, le=LAST_POSITION)
+    arrays: Manifest = Field(fail_fast=True)  # name, dtype, shape
 
 
 def pack(config: dict[str, Any], position: int, state: Any) -> bytes:
-    header = Header(config=config, position=position, arrays=_manifest(state)).model_dump_json().encode()
+    fields = Header.model_construct(config=config, position=position, arrays=_manifest(state))
+    header = fields.model_dump_json().encode()
     parts: list[Any] = [_PREFIX.pack(_MAGIC, VERSION, len(header)), header]
     parts += [np.ascontiguousarray(array) for _, array in named_arrays(state)]
     checksum = 0
@@ -46,21 +54,39 @@ def unpack(data: bytes) -> tuple[Header, memoryview]:
     if version != VERSION:
         raise SnapshotError(f"the snapshot has format {version}; this natgrad reads format {VERSION}")
     body = view[_PREFIX.size : end]
-    try:
-        return Header.model_validate_json(bytes(body[:length])), body[length:]
-    except ValidationError as error:
-        raise SnapshotError(f"damaged snapshot header: {error.errors()[0]['msg']}") from None
+    return _parse_header(body[:length]), body[length:]
 
 
-def fill(state: Any, header: Header, payload: memoryview) -> None:
-    """Copy the arrays into a fresh state, which the header's config has already given its shapes."""
-    arrays = [array for _, array in named_arrays(state)]
-    if header.arrays != _manifest(state) or len(payload) != sum(array.nbytes for array in arrays):
+def fill(state: Any, header: Header, payload: memoryview, fixed: tuple[str, ...]) -> None:
+    """Copy the arrays into a fresh state, which the header's config has already given its shapes.
+
+    The config has also set the parts whose names start with one of `fixed`. The snapshot must agree.
+    """
+    arrays = dict(named_arrays(state))
+    if header.arrays != _manifest(state) or len(payload) != sum(array.nbytes for array in arrays.values()):
         raise SnapshotError("damaged snapshot: its arrays do not have the shapes that its settings call for")
     offset = 0
-    for array in arrays:
-        array[...] = np.frombuffer(payload, array.dtype, array.size, offset).reshape(array.shape)
+    for name, array in arrays.items():
+        values = np.frombuffer(payload, array.dtype, array.size, offset).reshape(array.shape)
+        if not name.startswith(fixed):
+            array[...] = values
+        elif not np.allclose(values, array, rtol=1e-9, atol=1e-12):  # Another CPU may round otherwise.
+            raise SnapshotError(f"damaged snapshot: {name} disagrees with its settings")
         offset += array.nbytes
+
+
+def _parse_header(view: memoryview) -> Header:
+    if len(view) > MOST_HEADER_BYTES:
+        raise SnapshotError(f"a snapshot's header may have {MOST_HEADER_BYTES:,} bytes; got {len(view):,}")
+    text = bytes(view)
+    if (values := sum(map(text.count, b",[{"))) > MOST_HEADER_VALUES:
+        raise SnapshotError(f"a snapshot's header may have {MOST_HEADER_VALUES:,} values; got {values:,}")
+    try:
+        return Header.model_validate_json(text)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = "".join(f"{part}: " for part in problem["loc"][:1])
+        raise SnapshotError(f"damaged snapshot header: {place}{problem['msg']}") from None
 
 
 def _manifest(state: Any) -> Manifest:

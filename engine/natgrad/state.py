@@ -10,6 +10,8 @@ from natgrad.result import Array
 
 # One element of a structured array. Kernels and Python both read and write it by attribute.
 Record = Any
+# No count comes near this, and none that starts below it can overflow.
+_LARGEST_COUNT = 2**62
 
 
 def record(**fields: int | float) -> Record:
@@ -40,6 +42,18 @@ def require_range(name: str, values: Any, low: float, high: float) -> None:
     values = np.asarray(values)
     if not np.all((low <= values) & (values <= high)):
         raise SnapshotError(f"damaged snapshot: {name} is outside {low} to {high}")
+
+
+def require_among(name: str, values: Any, *allowed: float) -> None:
+    if not np.isin(values, allowed).all():
+        raise SnapshotError(f"damaged snapshot: {name} is not {' or '.join(map(str, allowed))}")
+
+
+def require_counts(state: Any) -> None:
+    """Every integer of a state is a count, an index or a flag, except a generator's bits, named `random`."""
+    for name, values in named_arrays(state):
+        if values.dtype.kind == "i" and not name.endswith(".random"):
+            require_range(name, values, 0, _LARGEST_COUNT)
 
 
 def copy_state(source: Any, target: Any) -> None:

@@ -18,7 +18,7 @@ from natgrad.deconvolution.window import estimation_error
 from natgrad.eta import set_schedule
 from natgrad.handle import handle_of
 from natgrad.learner import Learner, Step
-from natgrad.result import Array, Event, Status, error_db
+from natgrad.result import Array, Event, Status, error_db, finite
 
 # The expected ISI at which a learner calls itself converged.
 CONVERGED_DB = -20.0
@@ -47,6 +47,7 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
         {"channels": 2, "taps": 6},
         {"channels": 2, "sources": 1, "taps": 7, "iq": True, "samples_per_symbol": 2},
     )
+    _fixed = ("schedule.", "sizes")
 
     def __init__(self, /, channels: int | None = None, **settings: Any) -> None:
         super().__init__(**settings, **given(channels=channels))
@@ -87,11 +88,12 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
 
     def health(self) -> dict[str, Any]:
         state = self._state
+        drift = state.outputs.drift * state.outputs.locked
         return {
             "excess_isi_db": round(self._isi_db(), 1),
             "acquired": np.flatnonzero(state.outputs.locked).tolist(),
             "scores": [_SHAPE_NAMES[shape] for shape in state.outputs.shape],
-            "clock_ppm": np.round(-1e6 * state.outputs.drift * state.outputs.locked / 2, 1).tolist(),
+            "clock_ppm": [finite(ppm) for ppm in np.round(-1e6 * drift / 2, 1)],
             "acquisitions": int(state.counts["acquisitions"]),
             "set_aside": np.flatnonzero(state.inputs.active == 0).tolist(),
             "bad_rows": int(state.inputs.counts["bad"]),

@@ -11,23 +11,28 @@ from natgrad.eta import Auto, BlindEta
 MOST_CHANNELS = 512
 DEFAULT_HIGHPASS_HZ = 1.0
 
+# Without `fail_fast`, a million wrong entries would each be described before the length is looked at.
+_ONE_A_CHANNEL = Field(max_length=MOST_CHANNELS, fail_fast=True)
+
 Index = Annotated[Count, Field(ge=0)]
 Name = Annotated[str, Field(min_length=1, max_length=128)]
-Channels = Annotated[tuple[Index | Name, ...], Field(max_length=MOST_CHANNELS)]
+Channels = Annotated[tuple[Index | Name, ...], _ONE_A_CHANNEL]
 
 
 def _as_lists(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
-Matrix = Annotated[tuple[tuple[float, ...], ...], BeforeValidator(_as_lists)]
+Names = Annotated[tuple[Name, ...], _ONE_A_CHANNEL]
+Weights = Annotated[tuple[float, ...], _ONE_A_CHANNEL]
+Matrix = Annotated[tuple[Weights, ...], _ONE_A_CHANNEL, BeforeValidator(_as_lists)]
 
 
 class Clean(Settings):
     """Which components to take out of the `cleaned` output. The three ways add up."""
 
-    components: tuple[Index, ...] = Field(
-        default=(), max_length=MOST_CHANNELS, description="These, by their index at the time of choosing."
+    components: Annotated[tuple[Index, ...], _ONE_A_CHANNEL] = Field(
+        default=(), description="These, by their index at the time of choosing."
     )
     references: Channels = Field(
         default=(), description="Those that correlate with these channels, such as EOG or ECG leads."
@@ -49,7 +54,7 @@ class ICAConfig(Config):
         ge=0,
         description="Cut-off of the high-pass: 1 Hz if `sample_rate` is known. 0 removes a running mean.",
     )
-    channel_names: tuple[Name, ...] | None = Field(default=None, description="One name for each channel.")
+    channel_names: Names | None = Field(default=None, description="One name for each channel.")
     passthrough: Channels = Field(
         default=(), description="Channels, by name or index, that are not unmixed, such as triggers."
     )

@@ -17,7 +17,7 @@ from natgrad.ica.newton import expected_cross_talk
 from natgrad.ica.revision import Records, Reviser, new_records
 from natgrad.ica.state import WARMING, Core, new_core
 from natgrad.ica.step import step
-from natgrad.ica.validation import check_state
+from natgrad.ica.validation import FIXED, check_state
 from natgrad.learner import Learner, Step
 from natgrad.result import Array, Event, Status, error_db
 
@@ -60,6 +60,7 @@ class ICA(Learner[ICAConfig, State]):
             "clean": {"components": [1], "blinks": True},
         },
     )
+    _fixed = FIXED
 
     def __init__(self, /, channels: int | None = None, **settings: Any) -> None:
         super().__init__(**settings, **given(channels=channels))

@@ -77,9 +77,9 @@ class Reviser:
         return self.latest(RECENT_ROWS)
 
     def subspace(self, rows: Array) -> Subspace | None:
-        """That of the active channels, unless the rows are too few or hold nothing."""
+        """That of the active channels, unless the rows are too few, have overflowed or hold nothing."""
         active = self.active
-        if len(rows) < self.warm_up or not len(active):
+        if len(rows) < self.warm_up or not len(active) or not np.isfinite(rows).all():
             return None
         found = find_subspace(rows[:, active], self.core.sensors.raw[:, active], self.config.outputs)
         return found if len(found.whitening) else None

@@ -15,6 +15,8 @@ _RESOLUTION = 1e-5
 _OFFSET_RESOLUTION = 1e-7
 # The probe reads 1 at this many times the size of an empty direction.
 _PROBE_MARGIN = 4.0
+# Only weights that have failed give a larger number. Its square is still finite.
+_FAILED = 1e150
 
 
 class Subspace(NamedTuple):
@@ -59,7 +61,7 @@ def _quantum(raw: Array) -> Array:
 def align(previous: Array, subspace: Subspace) -> Array:
     """The whitening of the subspace that is closest to the previous rows, each keeping its index."""
     rank = len(subspace.whitening)
-    seen = previous @ subspace.basis
+    seen = _sound(previous @ subspace.basis)
     seen /= np.linalg.norm(seen, axis=1, keepdims=True) + 1e-300
     if len(seen) > rank:
         seen = seen[close_gaps(_most_independent(seen, rank))]
@@ -89,8 +91,16 @@ def close_gaps(kept: list[int]) -> list[int]:
 
 
 def mixing_of(unmixing: Array, basis: Array) -> Array:
-    """The inverse of `unmixing` whose columns lie in the span of `basis`."""
-    return np.asarray(basis @ np.linalg.inv(unmixing @ basis))
+    """The inverse of `unmixing` whose columns lie in the span of `basis`, or zeros if there is none."""
+    try:
+        return _sound(basis @ np.linalg.inv(unmixing @ basis))
+    except np.linalg.LinAlgError:
+        return np.zeros(basis.shape)
+
+
+def _sound(matrix: Array) -> Array:
+    """With zeros for NaN and overflow, on which an SVD raises or never ends."""
+    return np.where(np.abs(matrix) < _FAILED, matrix, 0.0)
 
 
 def without_channels(mixing: Array, remaining: Array) -> tuple[Array, list[int]]:

@@ -40,6 +40,7 @@ class IVA(Learner[IVAConfig, State]):
         {"channels": 2, "sample_rate": 2000},
         {"channels": 3, "sample_rate": 48_000, "frame": 200, "talkers": 2},
     )
+    _fixed = ("schedule.",)
 
     def __init__(
         self, /, channels: int | None = None, sample_rate: float | None = None, **settings: Any

@@ -13,11 +13,11 @@ from natgrad.mlp.pace import HELD, MOST, new_pace
 from natgrad.mlp.sample import check_sample, new_sample
 from natgrad.mlp.start import rescale, start
 from natgrad.mlp.step import REPLAY_ROWS, State, step
-from natgrad.result import Array, Event, Status
+from natgrad.result import Array, Event, Status, finite
 from natgrad.simd import zeros
-from natgrad.state import record, require_range
-from natgrad.supervised.features import check_features, new_features
-from natgrad.supervised.fisher import check_fisher, new_fisher
+from natgrad.state import record, require_among
+from natgrad.supervised.features import check_admitted, check_features, new_features
+from natgrad.supervised.fisher import new_fisher
 from natgrad.supervised.learner import Supervised
 from natgrad.supervised.noise import new_noise
 from natgrad.supervised.rates import CONVERGED, first_eta
@@ -42,13 +42,14 @@ class MLP(Supervised[MLPConfig, State]):
 
     config_type = MLPConfig
     examples = ({"inputs": 4, "hidden": 3}, {"inputs": 2, "hidden": 2, "lags": 1, "target_lags": 1})
+    _fixed = (*Supervised._fixed, "sample.counts.first", "progress.replays")
 
     def __init__(self, /, inputs: int | None = None, hidden: int | None = None, **settings: Any) -> None:
         super().__init__(**settings, **given(inputs=inputs, hidden=hidden))
 
     @property
     def eta(self) -> float:
-        return 0.0 if self._config.frozen else float(self._state.progress["eta"])
+        return 0.0 if self._config.frozen else finite(self._state.progress["eta"])
 
     @property
     def status(self) -> Status:
@@ -141,9 +142,7 @@ class MLP(Supervised[MLPConfig, State]):
 
     def _check_state(self) -> None:
         progress = self._state.progress
-        check_features(self._features, self._config)
-        check_fisher(self._state.fisher)
+        check_features(self._features)
+        check_admitted(self._features, self._state.sample.rows)
         check_sample(self._state.sample, bool(progress["started"]))
-        require_range("the rows learned from", progress["rows"], 0, 2**62)
-        require_range("the replays", progress["replays"], self._replays, self._replays)
-        require_range("a pending start", [progress["start_due"], progress["spoiled"]], 0, 0)
+        require_among("a pending start", [progress["start_due"], progress["spoiled"]], 0)

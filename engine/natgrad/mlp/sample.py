@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from natgrad.inputs import LARGEST
 from natgrad.jit import jit
 from natgrad.mlp.config import MLPConfig
 from natgrad.result import Array
@@ -32,7 +33,7 @@ def new_sample(config: MLPConfig) -> Sample:
 
 def check_sample(sample: Sample, started: bool) -> None:
     first = sample.counts["first"]
-    require_range("the rows before the start", first, _LEAST_START, len(sample.rows))
+    require_range("a kept target", sample.targets, -LARGEST, LARGEST)
     require_range(
         "the sample's rows", sample.counts["seen"], *((first, 2**62) if started else (0, first - 1))
     )

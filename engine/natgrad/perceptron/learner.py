@@ -14,11 +14,11 @@ from natgrad.perceptron.closed_form import new_closed_form
 from natgrad.perceptron.config import PerceptronConfig
 from natgrad.perceptron.race import new_race, unite
 from natgrad.perceptron.step import State, step
-from natgrad.result import Array, Event, Status
+from natgrad.result import Array, Event, Status, finite
 from natgrad.simd import zeros
-from natgrad.state import record, require_range
+from natgrad.state import record
 from natgrad.supervised.features import check_features, new_features
-from natgrad.supervised.fisher import check_fisher, new_fisher
+from natgrad.supervised.fisher import new_fisher
 from natgrad.supervised.learner import Supervised
 from natgrad.supervised.noise import new_noise
 from natgrad.supervised.rates import CONVERGED, first_eta
@@ -45,6 +45,7 @@ class Perceptron(Supervised[PerceptronConfig, State]):
         {"inputs": 2, "lags": 2, "target_lags": 1},
         {"inputs": 3, "lags": 1, "metric": "closed_form"},
     )
+    _fixed = (*Supervised._fixed, "race.floors", "unit.activation", "unit.cancelling")
 
     def __init__(self, /, inputs: int | None = None, **settings: Any) -> None:
         super().__init__(**settings, **given(inputs=inputs))
@@ -60,7 +61,7 @@ class Perceptron(Supervised[PerceptronConfig, State]):
 
     @property
     def eta(self) -> float:
-        return 0.0 if self._config.frozen else float(self._state.unit["eta"])
+        return 0.0 if self._config.frozen else finite(self._state.unit["eta"])
 
     @property
     def status(self) -> Status:
@@ -134,6 +135,4 @@ class Perceptron(Supervised[PerceptronConfig, State]):
         return events
 
     def _check_state(self) -> None:
-        check_features(self._features, self._config)
-        check_fisher(self._state.fisher)
-        require_range("the activation", self._state.unit["activation"], *[CODES[self._config.activation]] * 2)
+        check_features(self._features)

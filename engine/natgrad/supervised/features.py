@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from natgrad.inputs import LARGEST, PATIENCE, RECOVERY, STUCK, Inputs, new_inputs
+from natgrad.inputs import LARGEST, PATIENCE, RECOVERY, STUCK, Inputs, check_inputs, new_inputs
 from natgrad.jit import inline, jit
 from natgrad.result import Array
 from natgrad.simd import LANES, any_lane, load, maximum, padded, splat, store, where, zeros
@@ -39,10 +39,16 @@ def new_features(config: SupervisedConfig) -> Features:
     return Features(new_inputs(config.inputs, np.float64), raw, origin, x, peaks, counts)
 
 
-def check_features(features: Features, config: SupervisedConfig) -> None:
-    lagged = config.features - config.target_lags
-    require_range("the number of features", features.counts["size"], config.features, config.features)
-    require_range("the delay line's length", features.counts["lagged"], lagged, lagged)
+def check_features(features: Features) -> None:
+    check_inputs(features.inputs)
+    require_range("a feature", [features.raw, features.origin], -LARGEST, LARGEST)
+    require_range("a feature's peak", features.peaks[features.peaks != 0], _SMALLEST, 2 * LARGEST)
+
+
+def check_admitted(features: Features, rows: Array) -> None:
+    """Rows that `admit` has passed lie within the peaks."""
+    peaks = np.maximum(features.peaks[: rows.shape[1]], _SMALLEST)
+    require_range("a kept feature's share of its peak", np.abs(rows).max(axis=0) / peaks, 0, 1)
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 from natgrad.jit import inline, jit
 from natgrad.result import Array
 from natgrad.simd import LANES, element, fma, load, padded, splat, store, total, zeros
-from natgrad.state import Record, record, require_range
+from natgrad.state import Record, record
 
 # G averages over this many rows for each parameter. Its own noise then costs under 2% of efficiency.
 _MEMORY_EACH = 1000
@@ -31,10 +31,6 @@ class Fisher(NamedTuple):
 def new_fisher(parameters: int) -> Fisher:
     width = padded(parameters)
     return Fisher(zeros((parameters, width), np.float64), zeros(width, np.float64), record(rows=0, calls=0))
-
-
-def check_fisher(fisher: Fisher) -> None:
-    require_range("the metric's rows", [fisher.counts["rows"], fisher.counts["calls"]], 0, 2**62)
 
 
 @jit

@@ -1,7 +1,7 @@
 """The part of the learner contract that all supervised kinds fulfil alike."""
 
 from abc import abstractmethod
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from natgrad.blas import one_thread
 from natgrad.chunk import Layout
 from natgrad.inputs import switch_inputs
 from natgrad.learner import Learner, StateT, Step
-from natgrad.result import Array, Event
+from natgrad.result import Array, Event, finite
 from natgrad.state import Record
 from natgrad.supervised.config import SupervisedConfig
 from natgrad.supervised.features import Features
@@ -20,6 +20,7 @@ ConfigT = TypeVar("ConfigT", bound=SupervisedConfig)
 class Supervised(Learner[ConfigT, StateT]):
     """A row is the inputs and then the target. Its signal is the prediction made before learning from it."""
 
+    _fixed: ClassVar[tuple[str, ...]] = ("schedule.", "features.counts.size", "features.counts.lagged")
     # Parts of the state, which `_initial_state` sets.
     _features: Features
     _noise: Record
@@ -27,7 +28,7 @@ class Supervised(Learner[ConfigT, StateT]):
     def health(self) -> dict[str, Any]:
         inputs = self._features.inputs
         return {
-            "rmse": float(np.sqrt(self._noise["variance"])),
+            "rmse": finite(np.sqrt(self._noise["variance"])),
             "set_aside": np.flatnonzero(inputs.active == 0).tolist(),
             "bad_rows": int(inputs.counts["bad"]),
             "wild_targets": int(self._noise["wild"]),

@@ -8,16 +8,8 @@ from hypothesis import strategies as st
 
 import natgrad
 from tests.comparing import bits
+from tests.engine.histories import FAULTS
 
-FAULTS = {
-    "none": lambda x, rng: x,
-    "missing": lambda x, rng: np.where(rng.random(x.shape[1]) < 0.4, np.nan, x),
-    "railed": lambda x, rng: np.where(rng.random(x.shape[1]) < 0.4, 1e5, x),
-    "bridged": lambda x, rng: np.column_stack([x[:, :-1], x[:, 0]]),
-    "mixed anew": lambda x, rng: x @ rng.normal(size=(x.shape[1], x.shape[1])),
-    "rescaled": lambda x, rng: x * 10.0 ** rng.choice([-30, -8, 8, 25]),
-    "silent": lambda x, rng: 0 * x,
-}
 CHANGES = [
     {},
     {"frozen": True},
