@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +21,8 @@ _REAL = frozenset({float, int, type(None)})
 # One call into NumPy or pydantic holds the GIL throughout. This many values take about a millisecond.
 _BLOCK_VALUES = 8192
 _MOST_PROBLEMS = 4
+# More than any request has, so a longer one is still refused. Describing a million takes seconds.
+_MOST_FIELDS = 64
 
 
 def decode_object(text: str | bytes) -> dict[str, Any]:
@@ -89,7 +92,7 @@ def explain(problems: Iterable[Mapping[str, Any]]) -> str:
 
 def _validate(model: type[RequestT], document: dict[str, Any]) -> RequestT:
     try:
-        return model.model_validate(document)
+        return model.model_validate(dict(islice(document.items(), _MOST_FIELDS)))
     except ValidationError as error:
         message = f"{explain(error.errors())} (the fields are {', '.join(model.model_fields)})"
         raise Refusal(Code.BAD_MESSAGE, message) from None
