@@ -9,8 +9,10 @@ must be contiguous and `padded`.
 """
 
 import math
+import mmap
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,8 @@ from natgrad.result import Array
 
 LANES = 8
 _CACHE_LINE = 64
+# From these sizes on an array gets pages of its own, and asks for huge ones as NumPy's arrays do.
+_MAPPED_BYTES, _HUGE_BYTES = 2**20, 2**22
 
 Vector = Any
 
@@ -34,11 +38,23 @@ def padded(count: int) -> int:
 
 
 def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+    """Zeros that start on a cache line, so that no vector straddles two.
+
+    Large ones take no memory until they are used.
+    """
     size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    memory = _pages(size) if size >= _MAPPED_BYTES else np.zeros(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def _pages(size: int) -> Array:
+    """In an older process, `np.zeros` reuses the heap for up to 32 MiB, and writes to it."""
+    pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    if size >= _HUGE_BYTES:
+        with suppress(AttributeError, OSError):  # Not every system has them.
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8)
 
 
 class VectorType(types.Type):  # type: ignore[misc]

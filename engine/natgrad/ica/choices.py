@@ -10,6 +10,7 @@ from natgrad.ica.past import RECENT_ROWS
 from natgrad.ica.removal import ADRIFT
 from natgrad.ica.revision import NEVER, Reviser
 from natgrad.result import Array
+from natgrad.simd import zeros
 from natgrad.state import Record, record
 
 # UNBOUND waits for its index to exist. SEARCHING is suspended. MATCHED has found a component in weights
@@ -41,8 +42,8 @@ def new_choices(config: ICAConfig) -> Choices:
     return Choices(
         np.zeros(slots, np.int64),
         np.zeros(slots, np.int64),
-        np.zeros((slots, config.channels)),
-        np.zeros((_HISTORY_ROWS, config.channels), np.float32),
+        zeros((slots, config.channels), np.float64),
+        zeros((_HISTORY_ROWS, config.channels)),
         record(review_at=0, select_at=0, copied_to=0, history_from=0, kept=0, epoch=0, disturbed=0),
     )
 

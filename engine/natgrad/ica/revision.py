@@ -13,6 +13,7 @@ from natgrad.ica.score import forget_score
 from natgrad.ica.state import ONLINE, REPLAYING, WARMING, Core, Model, block_rows, new_model, warm_up_rows
 from natgrad.ica.subspace import Subspace, align, find_subspace, mixing_of
 from natgrad.result import Array, Event
+from natgrad.simd import zeros
 from natgrad.state import Record, copy_state, record
 
 NEVER = 2**62
@@ -34,7 +35,9 @@ def new_records(config: ICAConfig) -> Records:
         onset=0, verdict_at=0, subspace_at=NEVER, trial_at=NEVER,
     )  # fmt: skip
     fallback = new_model(config)
-    return Records(fallback, np.zeros(len(fallback.weights)), np.zeros_like(fallback.weights), marks)
+    return Records(
+        fallback, np.zeros(len(fallback.weights)), zeros(fallback.weights.shape, np.float64), marks
+    )
 
 
 class Reviser:

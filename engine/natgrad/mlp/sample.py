@@ -8,6 +8,7 @@ from natgrad.inputs import LARGEST
 from natgrad.jit import jit
 from natgrad.mlp.config import MLPConfig
 from natgrad.result import Array
+from natgrad.simd import zeros
 from natgrad.state import Record, record, require_range
 
 # Rows before the network starts, and rows kept: so many for each feature, and at least.
@@ -26,7 +27,7 @@ class Sample(NamedTuple):
 
 
 def new_sample(config: MLPConfig) -> Sample:
-    rows = np.zeros((max(_KEPT_EACH * config.features, _LEAST_KEPT), config.features + 1))
+    rows = zeros((max(_KEPT_EACH * config.features, _LEAST_KEPT), config.features + 1), np.float64)
     first = max(_START_EACH * config.features, _LEAST_START)
     return Sample(rows, np.zeros(len(rows)), record(seen=0, drawn=0, first=first))
 
