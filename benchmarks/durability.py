@@ -18,6 +18,7 @@ from benchmarks.report import table
 from natgrad_client import Client
 
 TURNS, TURN_SECONDS = 5, 3.3
+STEADY_SECONDS = 25
 _SIZES = {32: crowd.POOL, 4096: crowd.POOL.reshape(-1, 4096, crowd.CHANNELS)}
 
 
@@ -54,18 +55,18 @@ def speed(snapshot):
             )
 
 
-def written(channels, dtype, bytes_so_far, **variables):
-    """One stream at 256 Hz, with the clock sped up: each three seconds of input is synced by itself."""
-    random = np.random.default_rng(0)
+def written(channels, bytes_so_far, **variables):
+    """One float32 stream at 256 Hz, on the clock, in 32-row chunks."""
+    chunks = np.random.default_rng(0).laplace(size=(8 * STEADY_SECONDS, 32, channels)).astype(np.float32)
     with launched(*SERVE, **variables) as server, Client(server.url) as client:
         learner = client.create(f"steady-{channels}", kind="ica", channels=channels, sample_rate=256)
         with learner.stream() as stream:
-            before, sent = bytes_so_far(server), 0
-            for _ in range(40):
-                chunks = (100 * random.laplace(size=(24, 32, channels))).astype(dtype)
-                sent += sum(len(out.eta) for out in stream.map(chunks)) * chunks[0, 0].nbytes
-                stream.sync()
-            return (bytes_so_far(server) - before) / sent
+            before = bytes_so_far(server)
+            for chunk in chunks:
+                stream.process(chunk)
+                time.sleep(crowd.PERIOD)
+            stream.sync()
+            return (bytes_so_far(server) - before) / chunks.nbytes
 
 
 def amplification(database_url):
@@ -77,10 +78,10 @@ def amplification(database_url):
             query = "SELECT pg_current_wal_lsn() - '0/0' + pg_database_size(current_database())"
             return int(database.execute(query).fetchone()[0])
 
-    for channels in (8, 32, 64):
+    for channels in (8, 32):
         ratios = [
-            written(channels, np.float32, by_the_process),
-            written(channels, np.float32, by_postgresql, NATGRAD_DATABASE_URL=database_url),
+            written(channels, by_the_process),
+            written(channels, by_postgresql, NATGRAD_DATABASE_URL=database_url),
         ]
         yield channels, *(f"{ratio:.2f}" for ratio in ratios)
 

@@ -21,7 +21,9 @@ from natgrad_service.storage.store import Row, Write, new_number
 
 # Input waits this long to be written. Sooner would be wasteful, since each transaction rewrites some pages.
 SAVE_SECONDS = 3.0
-# Or until there is this much, since the client keeps it all meanwhile.
+# A trickle waits a little longer, to outweigh those pages.
+_TRICKLE_BYTES, _TRICKLE_FACTOR = 2**16, 1.4
+# A flood waits only until there is this much, since the client keeps it all meanwhile.
 _SAVE_BYTES = 96 * MIB
 _LARGE_STATE = MIB
 _SNAPSHOT_BYTE = 1e-9  # seconds
@@ -137,7 +139,11 @@ class Saver:
 
     def _on_time(self) -> None:
         self._timer = None
-        in_background(self._save_quietly())
+        left = (self._changed_since or 0) + SAVE_SECONDS * _TRICKLE_FACTOR - monotonic()
+        if self.journal.nbytes < _TRICKLE_BYTES and left > 0:
+            self._timer = asyncio.get_running_loop().call_later(left, self._on_time)
+        else:
+            in_background(self._save_quietly())
 
     async def _save_quietly(self) -> None:
         with suppress(Refusal):  # It has been logged, and another try is due.

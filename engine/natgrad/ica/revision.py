@@ -13,6 +13,7 @@ from natgrad.ica.score import forget_score
 from natgrad.ica.state import ONLINE, REPLAYING, WARMING, Core, Model, block_rows, new_model, warm_up_rows
 from natgrad.ica.subspace import Subspace, align, find_subspace, mixing_of
 from natgrad.result import Array, Event
+from natgrad.simd import zeros
 from natgrad.state import Record, copy_state, record
 
 NEVER = 2**62
@@ -34,7 +35,9 @@ def new_records(config: ICAConfig) -> Records:
         onset=0, verdict_at=0, subspace_at=NEVER, trial_at=NEVER,
     )  # fmt: skip
     fallback = new_model(config)
-    return Records(fallback, np.zeros(len(fallback.weights)), np.zeros_like(fallback.weights), marks)
+    return Records(
+        fallback, np.zeros(len(fallback.weights)), zeros(fallback.weights.shape, np.float64), marks
+    )
 
 
 class Reviser:
@@ -77,9 +80,9 @@ class Reviser:
         return self.latest(RECENT_ROWS)
 
     def subspace(self, rows: Array) -> Subspace | None:
-        """That of the active channels, unless the rows are too few or hold nothing."""
+        """That of the active channels, unless the rows are too few, have overflowed or hold nothing."""
         active = self.active
-        if len(rows) < self.warm_up or not len(active):
+        if len(rows) < self.warm_up or not len(active) or not np.isfinite(rows).all():
             return None
         found = find_subspace(rows[:, active], self.core.sensors.raw[:, active], self.config.outputs)
         return found if len(found.whitening) else None

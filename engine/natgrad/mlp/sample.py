@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from natgrad.inputs import LARGEST
 from natgrad.jit import jit
 from natgrad.mlp.config import MLPConfig
 from natgrad.result import Array
+from natgrad.simd import zeros
 from natgrad.state import Record, record, require_range
 
 # Rows before the network starts, and rows kept: so many for each feature, and at least.
@@ -25,14 +27,14 @@ class Sample(NamedTuple):
 
 
 def new_sample(config: MLPConfig) -> Sample:
-    rows = np.zeros((max(_KEPT_EACH * config.features, _LEAST_KEPT), config.features + 1))
+    rows = zeros((max(_KEPT_EACH * config.features, _LEAST_KEPT), config.features + 1), np.float64)
     first = max(_START_EACH * config.features, _LEAST_START)
     return Sample(rows, np.zeros(len(rows)), record(seen=0, drawn=0, first=first))
 
 
 def check_sample(sample: Sample, started: bool) -> None:
     first = sample.counts["first"]
-    require_range("the rows before the start", first, _LEAST_START, len(sample.rows))
+    require_range("a kept target", sample.targets, -LARGEST, LARGEST)
     require_range(
         "the sample's rows", sample.counts["seen"], *((first, 2**62) if started else (0, first - 1))
     )
