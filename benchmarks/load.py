@@ -1,9 +1,10 @@
-"""A server with many live streams, from a cold start through a soak, and then with bad neighbours.
+"""A server with many live streams, from a cold start through a soak. Bad neighbours come after two minutes.
 
 `python -m benchmarks.load [streams] [minutes] [warm]`. With `warm`, the learners start converged.
 """
 
 import asyncio
+import gc
 import multiprocessing
 import signal
 import sys
@@ -99,17 +100,20 @@ async def run(server, streams, minutes, snapshot):
             "Written ÷ input",
         ]
         print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
-        for minute in range(1, minutes + 1):
+        for minute in range(1, min(minutes, 2) + 1):
             await report(client, f"minute {minute}", 60)
         for work in (stalled_client, bulk_upload):
             await report(client, "alone", NEIGHBOUR_SECONDS)
             with neighbour(work, server.url):
                 await asyncio.sleep(5)
                 await report(client, work.__name__.replace("_", " "), NEIGHBOUR_SECONDS)
+        for minute in range(3, minutes + 1):
+            await report(client, f"minute {minute}", 60)
         await people.leave()
 
 
 def main(streams="200", minutes="10", warm=""):
+    gc.disable()  # A pause of the measuring client would count as the server's.
     with launched(*SERVE) as server:
         uvloop.run(run(server, int(streams), int(minutes), warm and crowd.converged_snapshot()))
         began = monotonic()

@@ -70,7 +70,10 @@ class Directory:
         metrics.memory_limit_bytes.set(self.memory.limit)
 
     async def page(self, after: str, limit: int) -> Page:
-        rows = await on_thread(self._store.page, after, limit + 1)
+        return await on_thread(self._page, after, limit)
+
+    def _page(self, after: str, limit: int) -> Page:
+        rows = self._store.page(after, limit + 1)
         here, summaries = self._store.database.server, []
         for row in rows[:limit]:
             hosted = self._hosted.get(row.id)
