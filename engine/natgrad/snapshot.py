@@ -1,5 +1,6 @@
 """The snapshot format: a fixed prefix, a JSON header, the state's arrays back to back, and a CRC-32."""
 
+import io
 import struct
 import zlib
 from typing import Annotated, Any
@@ -14,6 +15,8 @@ VERSION = 1
 _MAGIC = b"NATGRAD\x00"
 _PREFIX = struct.Struct("<8sII")  # magic, version, length of the header
 _CHECKSUM = struct.Struct("<I")
+# A copy holds the GIL. One of this size keeps other threads waiting for a tenth of a millisecond.
+_PIECE_BYTES = 2**18
 # Room for the longest settings: a 512 × 512 matrix, and three lists of 512 names.
 MOST_HEADER_BYTES = 8 * 2**20
 # Parsed, a value takes up to 60 times its bytes. Each but the first follows a comma or an opening bracket.
@@ -36,10 +39,15 @@ def pack(config: dict[str, Any], position: int, state: Any) -> bytes:
     header = fields.model_dump_json().encode()
     parts: list[Any] = [_PREFIX.pack(_MAGIC, VERSION, len(header)), header]
     parts += [np.ascontiguousarray(array) for _, array in named_arrays(state)]
-    checksum = 0
+    packed, checksum = io.BytesIO(), 0
     for part in parts:
-        checksum = zlib.crc32(part, checksum)
-    return b"".join([*parts, _CHECKSUM.pack(checksum)])
+        data = np.frombuffer(part, np.uint8)
+        for offset in range(0, len(data), _PIECE_BYTES):
+            piece = data[offset : offset + _PIECE_BYTES].data
+            checksum = zlib.crc32(piece, checksum)
+            packed.write(piece)
+    packed.write(_CHECKSUM.pack(checksum))
+    return packed.getvalue()
 
 
 def unpack(data: bytes) -> tuple[Header, memoryview]:
