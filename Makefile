@@ -45,5 +45,5 @@ $(VENV)/product: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/group-%: $(VENV)/product
-	$(INSTALL) --group $*
+	$(INSTALL) --editable '.[all]' --group $*
 	touch $@
