@@ -70,7 +70,9 @@ class Guard:
             return
         token = tokens.presented(headers.get("authorization", ""), scope.get("subprotocols", ()))
         scope["may_write"] = access.token is None or _matches(token, access.token)
-        if not scope["may_write"] and not _matches(token, access.viewer_token):
+        scope["may_read"] = scope["may_write"] or _matches(token, access.viewer_token)
+        # The dashboard's page is itself the refusal, and asks for the token.
+        if not scope["may_read"] and scope["path"] != "/":
             problem = "the token is wrong" if token else "this server needs a token"
             raise Refusal(Code.UNAUTHORIZED, f"{problem}; send it as 'Authorization: Bearer <token>'")
         if self._connections >= limits.MAX_CONNECTIONS:

@@ -1,12 +1,14 @@
 """The one place where an exception becomes an error code, and a code an HTTP status."""
 
-from fastapi import FastAPI, Response
+from typing import Any
+
+from fastapi import FastAPI, Response, WebSocket
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
 import natgrad
-from natgrad_service import metrics
+from natgrad_service import metrics, sockets
 from natgrad_service.protocol.errors import Code, Refusal
 from natgrad_service.protocol.messages import Error
 from natgrad_service.protocol.text import explain
@@ -78,7 +80,9 @@ def response(refusal: Refusal) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    async def handle(_: HTTPConnection, error: Exception) -> Response:
+    async def handle(connection: HTTPConnection, error: Exception) -> Any:
+        if isinstance(connection, WebSocket) and sockets.is_from_a_script(connection):
+            return await sockets.turn_away(connection, as_refusal(error))
         answer = response(as_refusal(error))
         if isinstance(error, HTTPException):
             answer.headers.update(error.headers or {})

@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 
-from natgrad_service import codec, openapi, watch
+from natgrad_service import codec, dashboard, openapi, watch
 from natgrad_service.directory import Directory
 from natgrad_service.guard import require_writer
 from natgrad_service.hosted import Hosted, Outputs
@@ -110,6 +110,11 @@ _LEARNERS: dict[str, Any] = {
 operations = APIRouter(tags=["operations"], responses={"4XX": _REFUSED})
 viewing = APIRouter(**_LEARNERS)
 writing = APIRouter(**_LEARNERS, dependencies=[Depends(require_writer)])
+
+
+@operations.get("/", include_in_schema=False)
+async def show_dashboard(request: Request) -> Response:
+    return dashboard.response(request.scope["may_read"])
 
 
 @operations.get("/healthz")

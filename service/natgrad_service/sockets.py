@@ -1,8 +1,10 @@
 """How a WebSocket begins and ends."""
 
+from contextlib import suppress
+
 import anyio
 from starlette import status
-from starlette.websockets import WebSocket
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from natgrad_service import metrics
 from natgrad_service.protocol.errors import Code, Refusal
@@ -14,11 +16,23 @@ from natgrad_service.storage.ownership import Interruption
 _FAREWELL_SECONDS = 5.0
 
 
+def is_from_a_script(socket: WebSocket) -> bool:
+    return SUBPROTOCOL in socket.scope.get("subprotocols", ())
+
+
 async def accept(socket: WebSocket) -> None:
-    await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope.get("subprotocols", ()) else None)
+    await socket.accept(SUBPROTOCOL if is_from_a_script(socket) else None)
 
 
-def error(refusal: Refusal, position: int) -> str:
+async def turn_away(socket: WebSocket, reason: Refusal) -> None:
+    """A script cannot read why a handshake was denied, so it is told on the socket."""
+    with suppress(WebSocketDisconnect):
+        await accept(socket)
+        await socket.send_text(error(reason, reason.position))
+        await socket.close(status.WS_1008_POLICY_VIOLATION, reason.code.value)
+
+
+def error(refusal: Refusal, position: int | None) -> str:
     metrics.refusals.labels(refusal.code).inc()
     return Error(code=refusal.code, message=refusal.message, position=position).model_dump_json()
 

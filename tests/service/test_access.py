@@ -18,7 +18,7 @@ from tests.conftest import launched_with_toys
 
 ICA = {"kind": "ica", "channels": 2}
 PROBES = {"/healthz", "/readyz"}
-FOR_VIEWERS = {"/metrics", "/docs", "/openapi.json", "/v1/learners"} | {
+FOR_VIEWERS = {"/", "/metrics", "/docs", "/openapi.json", "/v1/learners"} | {
     f"/v1/learners/seen{route}" for route in ("", "/weights", "/trace", "/watch")
 }
 ROUTES = [
@@ -75,7 +75,10 @@ def test_a_browser_gives_its_token_as_a_subprotocol_which_is_not_echoed(guarded)
         f"ws{guarded.url[4:]}/v1/learners/seen/watch", subprotocols=offered, proxy=None
     ) as socket:
         assert socket.subprotocol == "natgrad"
-    assert status(guarded.url, "WS", "/v1/learners/seen/stream", subprotocols=offered) == 403
+    with connect_socket(
+        f"ws{guarded.url[4:]}/v1/learners/seen/stream", subprotocols=offered, proxy=None
+    ) as socket:
+        assert json.loads(socket.recv(60))["code"] == "forbidden"
     assert status(guarded.url, "WS", "/v1/learners/seen/watch", subprotocols=["natgrad.token.xyz"]) == 401
 
 
