@@ -13,6 +13,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 SERVE = ("natgrad_cli", "serve", "--host", "127.0.0.1")
+# Node 20 has its WebSocket behind this flag, which later ones still take.
+NODE = ("node", "--experimental-websocket")
 _START_SECONDS = 300
 
 

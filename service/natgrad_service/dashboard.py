@@ -28,10 +28,12 @@ def _page() -> tuple[str, str]:
     modules |= {path.relative_to(_WEB).as_posix(): path for path in sorted(_WEB.glob("dashboard/**/*.js"))}
     imports = json.dumps({"imports": {name: _as_url(name, path) for name, path in modules.items()}})
     style = (_WEB / "dashboard/style.css").read_text("utf-8")
-    assets = f'<style>{style}</style><script type="importmap">{imports}</script><script type="module">{_START}</script>'
+    scripts = f'<script type="importmap">{imports}</script><script type="module">{_START}</script>'
+    assets = f"<style>{style}</style>{scripts}"
     policy = (
-        f"default-src 'none'; script-src data: {_digest(imports)} {_digest(_START)}; style-src {_digest(style)}; "
-        "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+        f"default-src 'none'; script-src data: {_digest(imports)} {_digest(_START)}; "
+        f"style-src {_digest(style)}; connect-src 'self'; img-src data:; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     )
     return (_WEB / "dashboard/index.html").read_text("utf-8").replace("<!-- assets -->", assets), policy
 
