@@ -15,7 +15,7 @@ serve: $(VENV)/product
 	$(BIN)/natgrad serve
 
 test: $(VENV)/group-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: $(VENV)/group-lint
 	$(BIN)/ruff check .

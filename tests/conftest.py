@@ -27,7 +27,8 @@ _ids = (f"test-{number}" for number in itertools.count())
 
 def pytest_sessionfinish(session):
     """CI installs every program, so a test that is skipped for want of one is a failure there."""
-    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    skipped = reporter.stats.get("skipped", []) if reporter else []
     if os.environ.get("NATGRAD_ALLOW_NO_SKIP") and any(
         "../shared" not in test.longrepr[2] for test in skipped
     ):

@@ -15,8 +15,10 @@ from typing import Protocol
 from natgrad_service.protocol.errors import Code, Refusal
 from natgrad_service.storage.store import Row
 
+# How long another writer waits for the absent one. It must be answered before a proxy gives up.
 _RETURN_SECONDS = 2.0
-_CATCH_UP_SECONDS = 20.0
+# How long a change of settings waits for it to return, and then to catch up.
+_ABSENT_SECONDS, _CATCH_UP_SECONDS = 5.0, 20.0
 _POLL_SECONDS = 0.02
 
 
@@ -47,18 +49,24 @@ class Seat:
         self.amended_at = row.amended_at
         # The row up to which that writer may hold results.
         self._reached = math.inf if row.streaming and row.writer else 0
-        self._deadline = monotonic() + _RETURN_SECONDS
+        # When the writer last came or went.
+        self._since = monotonic()
 
     def is_ahead(self, position: int) -> bool:
         return self._reached > position
 
     async def await_writer(self, position: Callable[[], int]) -> None:
         """Give a writer that is ahead the time to catch up."""
-        await self._wait_while(lambda: self.is_ahead(position()))
+        await self._wait(
+            lambda: (
+                self.is_ahead(position())
+                and self._within(_CATCH_UP_SECONDS if self.writer else _ABSENT_SECONDS)
+            )
+        )
 
     async def await_return(self) -> None:
         """Give an absent writer the time to take its seat again."""
-        await self._wait_while(lambda: self.writer is None and self._reached == math.inf)
+        await self._wait(lambda: self._reached == math.inf and self._within(_RETURN_SECONDS))
 
     def require(self, writer: Writer) -> None:
         if self.writer is not writer:
@@ -94,17 +102,20 @@ class Seat:
     def take(self, writer: Writer | None, claim: Claim, reason: Refusal) -> None:
         self.dismiss(reason)
         self.writer, self.name, self.amended_at = writer, claim.name, None
-        self._reached, self._deadline = claim.confirmed or 0, monotonic() + _CATCH_UP_SECONDS
+        self._reached, self._since = claim.confirmed or 0, monotonic()
 
     def leave(self) -> None:
-        self.writer, self._deadline = None, monotonic() + _RETURN_SECONDS
+        self.writer, self._since = None, monotonic()
 
     def dismiss(self, reason: Refusal) -> None:
         if self.writer is not None:
             self.writer.displace(reason)
             self.leave()
 
-    async def _wait_while(self, condition: Callable[[], bool]) -> None:
+    def _within(self, seconds: float) -> bool:
+        return monotonic() < self._since + seconds
+
+    async def _wait(self, must_wait: Callable[[], bool]) -> None:
         # This is rare, and polling spares every chunk from signalling.
-        while condition() and monotonic() < self._deadline:  # noqa: ASYNC110
+        while must_wait():  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
