@@ -40,6 +40,6 @@ def kernel(function: F) -> F:
 
 @cache
 def _digest(folder: Path, pattern: str) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob(pattern)))).hexdigest()[
-        :8
-    ]
+    # No kernel calls an adapter, so a change to one need not compile them all again.
+    paths = (path for path in sorted(folder.glob(pattern)) if folder / "adapters" not in path.parents)
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
