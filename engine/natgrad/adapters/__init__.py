@@ -1,0 +1,1 @@
+"""The learners in the forms that other libraries expect. Each adapter needs its library installed."""
