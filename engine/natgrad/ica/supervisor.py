@@ -199,10 +199,14 @@ def _change_rank(reviser: Reviser, subspace: Subspace) -> None:
 def _try_given(reviser: Reviser) -> None:
     """Let the learner's own weights take over from the given ones, once they are the better."""
     memory, rank = reviser.fit["memory"], reviser.fit["rank"]
-    # The learner has seen the rows of the trial, which flatters it by about rank² / memory.
-    fits = _advantage(reviser, reviser.core.solver.published) > -2 * rank**2 / min(memory, 2048) - 0.05
+    # Its own weights are judged as they were at the last trial, on the rows since. Rows that it has
+    # learned from would flatter it, and a real recording, whose rows are correlated, by a great deal.
+    earlier, rows = reviser.records.anchor, _TRIAL_ROWS // 2
+    margin = 2 * rank**2 / min(memory, 2048) + 0.05
+    fits = not earlier.any() or _advantage(reviser, reviser.core.solver.published, earlier, rows) > -margin
+    earlier[:] = reviser.core.model.weights
     if fits and memory < _HOLD_ROWS:
-        reviser.marks["trial_at"] = reviser.clock + _TRIAL_ROWS // 2
+        reviser.marks["trial_at"] = reviser.clock + rows
     else:
         reviser.core.solver.published[:] = reviser.core.model.weights
         reviser.plan["holding"] = 0
@@ -217,7 +221,7 @@ def _try_fallback(reviser: Reviser) -> None:
         return
     if (
         records.fallback.fit["rank"] == reviser.fit["rank"]
-        and _advantage(reviser, records.fallback.weights) > 0
+        and _advantage(reviser, records.fallback.weights, reviser.core.model.weights, _TRIAL_ROWS) > 0
     ):
         reviser.report("change_reverted", "The earlier weights fit again, and are back in force.")
         reviser.revert()
@@ -225,10 +229,13 @@ def _try_fallback(reviser: Reviser) -> None:
         reviser.marks["trial_at"] = reviser.clock + _TRIAL_ROWS
 
 
-def _advantage(reviser: Reviser, weights: Array) -> float:
-    """Nats by which these weights beat the learner's own on the latest rows."""
-    model, rows = reviser.core.model, reviser.latest(_TRIAL_ROWS)
+def _advantage(reviser: Reviser, weights: Array, rival: Array, count: int) -> float:
+    """Nats by which these weights beat their rival on so many of the latest rows."""
+    rows = reviser.latest(count)
     if not len(rows):
         return 0.0
-    own, other, basis = map(reviser.in_use, (model.weights, weights, model.basis))
-    return dependence(own.T, basis, rows) - dependence(other.T.astype(np.float64), basis, rows)
+    basis = reviser.in_use(reviser.core.model.basis)
+    theirs, ours = (
+        dependence(reviser.in_use(each).T.astype(np.float64), basis, rows) for each in (rival, weights)
+    )
+    return theirs - ours

@@ -154,6 +154,14 @@ def test_good_initial_weights_are_in_force_until_the_learner_can_match_them():
     assert np.abs(ica.unmixing @ mixing).argmax(axis=1).tolist() == list(range(8))
 
 
+def test_on_real_eeg_good_initial_weights_stay_and_wrong_ones_go():
+    x, rate, _ = biosignal("eeglab32")
+    good = learned(x, sample_rate=rate).unmixing
+    for given, rows, stay in [(good, 15_000, True), (good[:, ::-1], 2000, False)]:
+        later = learned(x[:rows], sample_rate=rate, initial_unmixing=given).unmixing
+        assert np.allclose(later, given, rtol=1e-4) == stay
+
+
 def test_poor_initial_weights_are_soon_replaced():
     x, mixing = mixture(110, 3000, 8)
     assert cross_talk(learned(x, initial_unmixing=np.eye(8)).unmixing, mixing) < -22
