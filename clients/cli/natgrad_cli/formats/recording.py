@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Role = Literal["signal", "time", "counter", "marker", "status", "accelerometer", "text", "other"]
+# The roles whose values mean nothing unless they are exact.
+CODES = ("counter", "marker", "status")
 
 
 class Column(NamedTuple):

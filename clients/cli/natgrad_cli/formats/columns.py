@@ -1,0 +1,98 @@
+"""What a column is, going by its name, and which columns a user means."""
+
+import re
+from collections.abc import Sequence
+
+from natgrad_cli.formats.recording import Column, Role
+from natgrad_cli.problems import Problem
+
+# Matched against the whole of a name's words. No pattern fits an electrode, such as T3, or a quantity.
+NUMBERED = r"( (channel|ch|id|code|value|type|number|no))?( ?\d+)?"
+ROLES: dict[Role, str] = {
+    "time": r"t|ts|(\w+ )?(time|times|date|datetime|time ?stamps?)( (s|sec|seconds|[mµun]s|utc|\d+ ?hz))?"
+    r"|t (s|[mµun]s)|seconds?|secs?|ms|millis|micros|elapsed|year|month|day|hour|minute|zeit|datum",
+    "counter": r"((sample|packet|package|frame|row) ?)?(index|idx|counter|num|number|no|id)"
+    r"|samples?|row|frame|seq|sequence|epoch|unnamed \d+",
+    "marker": rf"(markers?|events?|triggers?|trig|stim|stimulus|annotations?){NUMBERED}|sti ?\d+",
+    "status": rf"status{NUMBERED}|digital (channel )?\d+|battery|interpolated",
+    "accelerometer": r"(acc|accel|acceleration|accelerometer|gyr|gyro|gyroscope)( channel)?( ?[xyz\d])?"
+    r"|[xyz] (acc|accel|dir)",
+    "other": r"not used( \d+)?|other( \d+)?|analog channel \d+",
+}
+SENSORS = r"(?<![a-z])[hv]?(eeg|eog|ecg|ekg|emg)"
+BRACKETED = r"\s*[(\[]([^()\[\]]*)[)\]]"
+UNIT = r"[kmµμunpf]?(V|A|s|Hz|T|S|g|Pa|W|m|N|Ohm)|sec|%|°[CF]?|K|dB|m?bar|m/s\S*|rpm|micro ?volts?|volts?"
+MICROVOLTS = ("uv", "µv", "μv", "microvolt", "microvolts")
+LISTED_NAMES = 12
+
+
+def named(name: str, unit: str = "", sensor: str = "") -> Column:
+    """A column with the role, unit and sensor that its name shows, unless the file states them."""
+    words = " ".join(re.findall(r"[^\W_]+", re.sub(BRACKETED, "", name).lower()))
+    role: Role = next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, words)), "signal")
+    if not unit and (bracketed := re.search(BRACKETED, name)) and re.fullmatch(UNIT, bracketed[1]):
+        unit = bracketed[1]
+    # A lone T is as often a temperature. Only its values can make it a time.
+    if words == "t" and not unit.endswith(("s", "sec")):
+        role = "signal"
+    if not sensor and (found := re.search(SENSORS, words)):
+        sensor = found[1].replace("ekg", "ecg")
+    return Column(name, role, "µV" if unit.lower() in MICROVOLTS else unit, sensor)
+
+
+def numbered(count: int) -> list[Column]:
+    return [Column(f"ch{index}") for index in range(count)]
+
+
+def signals_of(columns: Sequence[Column]) -> list[int]:
+    return [index for index, column in enumerate(columns) if column.role == "signal"]
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - LISTED_NAMES} more" if len(names) > LISTED_NAMES else ""
+    return ", ".join(names[:LISTED_NAMES]) + more
+
+
+def pick(columns: Sequence[Column], text: str) -> list[int]:
+    """The indices that names, numbers from 0 and ranges stand for, as in `Fz,cz,4-7` or `Fp1-O2`."""
+    names = [column.name for column in columns]
+    # A name may itself hold a comma.
+    parts = [text] if _called(names, text) else [part for part in text.split(",") if part.strip()]
+    picked = [index for part in parts for index in _span(names, part.strip())]
+    if not picked:
+        raise Problem(f"no column was named; the columns are {listed(names)}")
+    if twice := [index for index in picked if picked.count(index) > 1]:
+        raise Problem(f"column {names[twice[0]]!r} is named twice in {text!r}")
+    return picked
+
+
+def _span(names: list[str], part: str) -> range:
+    if (index := _one(names, part)) is not None:
+        return range(index, index + 1)
+    for dash in re.finditer("-", part):
+        first, last = _one(names, part[: dash.start()]), _one(names, part[dash.end() :])
+        if first is not None and last is not None:
+            if last < first:
+                raise Problem(f"the range {part!r} runs backwards")
+            return range(first, last + 1)
+    raise Problem(f"there is no column {part!r}; the columns, 0 to {len(names) - 1}, are {listed(names)}")
+
+
+def _one(names: list[str], word: str) -> int | None:
+    found = _called(names, word)
+    if len(found) > 1:
+        raise Problem(f"{word!r} could be any of the columns {found}; give its number")
+    if found:
+        return found[0]
+    return int(word) if word.strip().isdecimal() and int(word) < len(names) else None
+
+
+def _called(names: list[str], word: str) -> list[int]:
+    """The closest matches: exact, else in any letter case, else without a unit or EDF's sensor prefix."""
+    word = word.strip()
+    folded = [name.casefold() for name in names]
+    bare = [re.sub(rf"^{SENSORS} (?=\D)|{BRACKETED}", "", name) for name in folded]
+    for spellings, wanted in (names, word), (folded, word.casefold()), (bare, word.casefold()):
+        if found := [index for index, name in enumerate(spellings) if name == wanted]:
+            return found
+    return []

@@ -1,0 +1,197 @@
+"""Writes EDF+ and BDF+. Each channel's range is taken from its values, so nothing clips."""
+
+import math
+from contextlib import ExitStack
+
+import numpy as np
+
+from natgrad_cli.formats import edf_scales
+from natgrad_cli.formats.blocks import chunk_rows, spans
+from natgrad_cli.formats.columns import listed
+from natgrad_cli.formats.edf_annotations import AnnotationChannel
+from natgrad_cli.formats.edf_header import (
+    BDF_VERSION,
+    BYTES,
+    CHANNEL_WIDTHS,
+    EDF_VERSION,
+    PADDING,
+    Channel,
+    General,
+    Header,
+    in_ascii,
+)
+from natgrad_cli.formats.output import Output
+from natgrad_cli.formats.recording import CODES, Annotation, Array, Block, Column
+from natgrad_cli.formats.spool import Spool
+from natgrad_cli.problems import Problem
+
+MISSING = "BAD_missing"
+MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+# The years that the header's two digits stand for.
+YEARS = range(1985, 2085)
+# The header has six decimals at most. Values that fill less of their range than this would be flattened.
+LEAST_FILL = 1 / 64
+
+
+class Writer(Output):
+    keeps = ("names", "units", "rate", "annotations", "start time")
+
+    def holds(self, column: Column) -> bool:
+        # The records keep time themselves, and far more finely than a channel could.
+        return column.role not in ("text", "time")
+
+    def begin(self, handles: ExitStack) -> None:
+        self._rate = self.needed_rate()
+        self._width = 3 if self.format == "BDF" else 2
+        self._top = 2 ** (8 * self._width - 1) - 1
+        self._samples, self._seconds = edf_scales.record_shape(self._rate, self.plan.rows)
+        if not float(self._seconds):
+            raise Problem(f"{self.format} cannot state a rate of {self._rate:g} Hz; write .fif or .npy")
+        if not math.isclose(stated := self._samples / float(self._seconds), self._rate, rel_tol=1e-12):
+            self.notes.append(f"{self.format} states the rate of {self._rate:.12g} Hz as {stated:.12g} Hz")
+        native = self.plan.source.native
+        self._native = native if isinstance(native, Header) else None
+        self._passing = [index for index, column in enumerate(self.columns) if not self.processed(column)]
+        self._whole = np.ones(len(self._passing), bool)
+        self._channels = self._labelled()
+        if self._native is None or self._native.sample_bytes > self._width:
+            self._check_codes()
+        self._spool = Spool(self.plan.path.parent, len(self.columns), handles)
+
+    def append(self, block: Block) -> None:
+        self._spool.append(block.values)
+        self._whole &= ~(block.values[:, self._passing] % 1 > 0).any(axis=0)
+
+    def finish(self) -> None:
+        rows, start = self._spool.rows, self.plan.source.start
+        records = math.ceil(rows / self._samples)
+        channels = self._scaled()
+        late = start.microsecond / 1e6 if start else 0
+        marks = AnnotationChannel(self._marks(records), records, self._seconds, late, self._width)
+        last = Channel(f"{self.format} Annotations", samples=str(marks.samples))
+        last = edf_scales.ranged(last, -1, 1, -self._top - 1, self._top)
+        header = Header(self._general(records, len(channels) + 1), [*channels, last])
+        gains, offsets = np.array([channel.scale() for channel in channels]).T
+        with self.plan.path.open("wb") as file:
+            file.write(header.to_bytes())
+            for first, stop in spans(rows, chunk_rows(len(channels), self._samples)):
+                samples = self._records(self._spool.between(first, stop), gains, offsets)
+                record = first // self._samples
+                file.write(np.hstack([samples, marks.between(record, record + len(samples))]).data)
+
+    def _records(self, values: Array, gains: Array, offsets: Array) -> Array:
+        """(records, bytes): in each, one channel's samples after another's."""
+        if self._spool.missing:
+            filler = np.clip(0, *self._range())
+            values = np.where(np.isfinite(values), values, filler)
+        if short := -len(values) % self._samples:
+            values = np.pad(values, ((0, short), (0, 0)), "edge")
+        values -= offsets
+        values /= gains
+        digits = np.rint(values, out=values).astype("<i4" if self._width == 3 else "<i2")
+        digits = np.ascontiguousarray(digits.reshape(-1, self._samples, len(gains)).transpose(0, 2, 1))
+        return digits[..., None].view(np.uint8)[..., : self._width].reshape(len(digits), -1)
+
+    def _labelled(self) -> list[Channel]:
+        source = self.plan.source
+        own = dict(zip(source.columns, self._native.channels, strict=True)) if self._native else {}
+        channels = [own.get(column) or _described(column) for column in self.columns]
+        labels = [channel.label for channel in channels]
+        changed = []
+        for index, (column, channel) in enumerate(zip(self.columns, channels, strict=True)):
+            label = channel.label
+            if label != column.name and labels.count(label) > 1:
+                label = f"{label[: CHANNEL_WIDTHS[0] - len(str(index)) - 1]}~{index}"
+            if label != column.name:
+                changed.append(f"{column.name} to {label}")
+            channels[index] = channel._replace(label=label, samples=str(self._samples))
+        if changed:
+            self.notes.append(f"names were changed to fit 16 ASCII characters: {listed(changed)}")
+        return channels
+
+    def _check_codes(self) -> None:
+        """Looks through the input, so that codes which cannot be kept exactly are refused before any work."""
+        source = self.plan.source
+        codes = [self.columns[index] for index in self._passing if self.columns[index].role in CODES]
+        if not codes:
+            return
+        places = [source.columns.index(column) for column in codes]
+        low, high = np.full(len(codes), np.inf), np.full(len(codes), -np.inf)
+        for block in source.blocks(chunk_rows(len(source.columns))):
+            values = block.values[:, places].real
+            low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+        for column, least, most in zip(codes, low, high, strict=True):
+            if least <= most and not edf_scales.for_whole_numbers(Channel(""), least, most, self._top):
+                others = ".bdf or .fif" if self.format == "EDF" else ".fif"
+                raise Problem(
+                    f"{self.format} cannot hold {column.name!r} exactly, as it runs from {least:.0f} to "
+                    f"{most:.0f}; write {others}"
+                )
+
+    def _range(self) -> tuple[Array, Array]:
+        empty = self._spool.low > self._spool.high
+        return np.where(empty, 0, self._spool.low), np.where(empty, 0, self._spool.high)
+
+    def _scaled(self) -> list[Channel]:
+        whole = dict(zip(self._passing, self._whole, strict=True))
+        scaled, rounded = [], []
+        for index, (channel, low, high) in enumerate(zip(self._channels, *self._range(), strict=True)):
+            exact = None
+            if index in whole and self._native and edf_scales.covers(channel, low, high, self._top):
+                exact = channel
+            elif whole.get(index):
+                exact = edf_scales.for_whole_numbers(channel, low, high, self._top)
+            fitted = exact or edf_scales.for_any_numbers(channel, low, high, self._top)
+            if not fitted or (not exact and 0 < high - low < LEAST_FILL * fitted.scale()[0] * 2 * self._top):
+                raise Problem(
+                    f"{self.format} cannot state the range of {channel.label!r}, {low:.9g} to {high:.9g}; "
+                    "write .fif, .csv or .npy"
+                )
+            scaled.append(fitted)
+            if not exact and high > low:
+                rounded.append((fitted.scale()[0], self.columns[index]))
+        if rounded and (self._native is None or self._native.sample_bytes > self._width):
+            step, column = max(rounded)
+            size = f"{step:.3g} {column.unit}".strip()
+            self.notes.append(
+                f"values were rounded to {8 * self._width} bits: steps of {size} in {column.name}"
+            )
+        return scaled
+
+    def _marks(self, records: int) -> list[Annotation]:
+        rate, spool = self._rate, self._spool
+        marks = [Annotation(start / rate, (stop - start) / rate, MISSING) for start, stop in spool.missing]
+        if marks:
+            self.notes.append(
+                f"{self.format} has no missing value: in {spool.missing_rows} rows, annotated {MISSING}, "
+                "the value nearest 0 within the channel's range stands in"
+            )
+        if padding := records * self._samples - spool.rows:
+            marks.append(Annotation(spool.rows / rate, padding / rate, PADDING))
+            self.notes.append(
+                f"no length of record divides {spool.rows} rows, so the last row is repeated {padding} "
+                f"times and annotated {PADDING}; natgrad leaves those out when it reads the file"
+            )
+        return self.annotations + marks
+
+    def _general(self, records: int, channels: int) -> General:
+        start = self.plan.source.start
+        patient, recording, date, time = "X X X X", "Startdate X X X X", "01.01.85", "00.00.00"
+        if start:
+            recording = f"Startdate {start.day:02}-{MONTHS[start.month - 1]}-{start.year:04} X X X"
+            date, time = f"{start:%d.%m.%y}" if start.year in YEARS else date, f"{start:%H.%M.%S}"
+        if self._native:
+            old = self._native.general
+            # Plain EDF has free text here, which EDF+ allows after its own subfields.
+            plus = old.variant[3:4] == "+"
+            patient = old.patient if plus else f"{patient} {old.patient}"
+            recording = old.recording if plus else f"{recording} {old.recording}"
+        version = BDF_VERSION if self.format == "BDF" else EDF_VERSION
+        size, variant = str(BYTES * (channels + 1)), f"{self.format}+C"
+        return General(
+            version, patient, recording, date, time, size, variant, str(records), self._seconds, str(channels)
+        )
+
+
+def _described(column: Column) -> Channel:
+    return Channel(in_ascii(column.name)[: CHANNEL_WIDTHS[0]].strip(), unit=in_ascii(column.unit))

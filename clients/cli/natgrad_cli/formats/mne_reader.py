@@ -1,0 +1,75 @@
+"""Reads BrainVision, EEGLAB and FIF through MNE."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from natgrad_cli.formats.blocks import blocks_from, gap_rows
+from natgrad_cli.formats.columns import named
+from natgrad_cli.formats.recording import CODES, Annotation, Array, Column, Recording
+from natgrad_cli.formats.sensors import SI_FACTORS, SI_UNITS
+from natgrad_cli.problems import Problem, require
+
+STATUS_SENSORS = ("stim", "syst", "chpi", "exci", "ias")
+
+
+def read(path: Path, channels: str | None) -> Recording:
+    mne = require("mne", "eeg")
+    raw = mne.io.read_raw(path, verbose="error")
+    files = [Path(name) for name in raw.filenames]
+    sensors = raw.get_channel_types()
+    units = ["µV" if SI_UNITS.get(sensor) == "V" else SI_UNITS.get(sensor, "") for sensor in sensors]
+    factors = [SI_FACTORS.get(unit, 1.0) for unit in units]
+    if path.suffix.lower() == ".vhdr":
+        # MNE has no public way to the units that the header states. `range` is their factor.
+        units = [raw._orig_units.get(name, "").replace("n/a", "") for name in raw.ch_names]
+        factors = [channel["range"] for channel in raw.info["chs"]]
+        markers = re.findall(r"^MarkerFile=(.*\S)", path.read_text("utf-8", "replace"), re.MULTILINE)
+        files += [path.parent / name for name in markers]
+    bad = raw.info["bads"]
+    columns = [_column(*described, bad) for described in zip(raw.ch_names, units, sensors, strict=True)]
+    recording = from_raw(path, raw, columns, np.array(factors))
+    recording.files, recording.native = files, raw
+    if bad:
+        recording.notes.append(f"marked as bad, so not taken as signals: {', '.join(bad)}")
+    try:
+        raw.get_data(start=raw.n_times - 1, verbose="error")
+    except (ValueError, RuntimeError, AssertionError):
+        raise Problem(f"{files[0]} is cut short: it lacks some of its {raw.n_times} rows") from None
+    return recording
+
+
+def from_raw(path: Path, raw: Any, columns: list[Column], factors: Array, padding: int = 0) -> Recording:
+    """`factors` are what MNE multiplied each column by. The last `padding` rows are not data."""
+    rate, rows = float(raw.info["sfreq"]), int(raw.n_times) - padding
+    annotations = [
+        Annotation(float(mark["onset"] - raw.first_time), float(mark["duration"]), str(mark["description"]))
+        for mark in raw.annotations
+    ]
+    start = raw.info["meas_date"]
+    codes = [index for index, column in enumerate(columns) if column.role in CODES]
+
+    def between(start: int, stop: int) -> Array:
+        values: Array = raw.get_data(start=start, stop=stop, verbose="error")
+        values /= factors[:, None]
+        # A code that went to volts and back may be a rounding error away from its whole number.
+        whole = np.rint(values[codes])
+        values[codes] = np.where(np.abs(values[codes] - whole) < 1e-6, whole, values[codes])
+        return values.T
+
+    blocks = blocks_from(between, rows, len(columns), gap_rows(annotations, rate))
+    start = start and start + timedelta(seconds=raw.first_time)
+    return Recording(path, columns, rate, rows, blocks, [], annotations=annotations, start=start)
+
+
+def _column(name: str, unit: str, sensor: str, bad: list[str]) -> Column:
+    column = named(name, unit, sensor)
+    if sensor in STATUS_SENSORS:
+        return column._replace(role="status")
+    if column.role == "signal" and (name in bad or sensor == "ref_meg"):
+        return column._replace(role="other")
+    # BrainVision and EEGLAB call every voltage EEG, so a name such as VEOG knows better.
+    return column._replace(sensor=named(name).sensor or sensor) if sensor == "eeg" else column

@@ -1,0 +1,94 @@
+"""What every writer does: leaves out, and says so, what its format has no place for."""
+
+from abc import ABC, abstractmethod
+from contextlib import ExitStack
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from natgrad_cli.formats.blocks import GAP, gap_rows
+from natgrad_cli.formats.columns import listed, numbered
+from natgrad_cli.formats.recording import Annotation, Block, Column, Recording
+from natgrad_cli.problems import Problem
+
+
+class Plan(NamedTuple):
+    path: Path
+    source: Recording
+    columns: list[Column]
+    rate: float | None
+    rows: int
+    is_complex: bool
+
+
+class Output(ABC):
+    # Which of "names", "units", "rate", "annotations" and "start time" the format has a place for.
+    keeps: tuple[str, ...]
+    holds_complex: ClassVar[bool] = False
+
+    def __init__(self, plan: Plan, handles: ExitStack) -> None:
+        """`handles` closes what the writer opens, however the writing ends."""
+        self.plan = plan
+        self.format = plan.path.suffix[1:].upper()
+        self.notes: list[str] = []
+        self.written = 0
+        self.annotations = list(plan.source.annotations)
+        self._gaps = gap_rows(self.annotations, plan.rate or 0)
+        if plan.is_complex and not self.holds_complex:
+            raise Problem(f"{self.format} cannot hold complex samples; write .sigmf-meta, .npy or .csv")
+        self._kept = [index for index, column in enumerate(plan.columns) if self.holds(column)]
+        self.columns = [plan.columns[index] for index in self._kept]
+        if not self.columns or not plan.rows:
+            raise Problem(f"there is nothing to write that {self.format} can hold")
+        if left_out := [column.name for column in plan.columns if not self.holds(column)]:
+            self.notes.append(f"{self.format} cannot hold these columns, which CSV can: {listed(left_out)}")
+        self.begin(handles)
+        if lost := [part for part, present in self._parts().items() if present and part not in self.keeps]:
+            self.notes.append(f"{self.format} does not keep the {', '.join(lost)}")
+
+    @staticmethod
+    def files(path: Path) -> list[Path]:
+        return [path]
+
+    def holds(self, column: Column) -> bool:
+        return column.role != "text"
+
+    def processed(self, column: Column) -> bool:
+        """Whether it is a result, as against a column that passes through."""
+        source = self.plan.source
+        return column not in source.columns or any(source.columns[i] == column for i in source.signals)
+
+    def needed_rate(self) -> float:
+        if self.plan.rate is None:
+            raise Problem(f"{self.format} needs a rate, and the input states none; give --rate")
+        return self.plan.rate
+
+    def write(self, block: Block) -> None:
+        if block.values.shape[1:] != (len(self.plan.columns),):
+            raise ValueError(f"a block of shape {block.values.shape} for {len(self.plan.columns)} columns")
+        if block.gap and self.plan.rate and self.written not in self._gaps:
+            self.annotations.append(Annotation(self.written / self.plan.rate, 0.0, GAP))
+        if len(self._kept) < len(self.plan.columns):
+            block = Block(block.values[:, self._kept], block.gap)
+        if len(block.values):
+            self.append(block)
+        self.written += len(block.values)
+
+    def _parts(self) -> dict[str, object]:
+        return {
+            "names": self.columns != numbered(len(self.columns)),
+            "units": any(column.unit for column in self.columns),
+            "rate": self.plan.rate,
+            "annotations": self.annotations,
+            "start time": self.plan.source.start,
+        }
+
+    @abstractmethod
+    def begin(self, handles: ExitStack) -> None:
+        """Refuses what the format cannot hold, and opens its files."""
+
+    @abstractmethod
+    def append(self, block: Block) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Completes the file, once every row has come."""

@@ -1,0 +1,105 @@
+"""Reads delimited text, and tells its signals from its other columns."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from natgrad_cli.formats.blocks import cut
+from natgrad_cli.formats.clock import clock_of
+from natgrad_cli.formats.columns import named
+from natgrad_cli.formats.recording import Array, Block, Column, Recording
+from natgrad_cli.formats.text_layout import Layout, layout_of, rows_of
+from natgrad_cli.formats.text_table import Table, TextAfterAll
+from natgrad_cli.formats.text_times import is_date, timing_of
+from natgrad_cli.problems import Problem
+
+# Enough to get well past any title.
+SAMPLED_LINES = 400
+# Fewer rows than this may rise evenly by chance.
+LEAST_EVIDENCE = 5
+
+
+def read(path: Path, channels: str | None) -> Recording:
+    try:
+        layout, table = _parse(path)
+    except UnicodeDecodeError:
+        raise Problem(f"{path} is not UTF-8 text; if it is a table, save it again as CSV UTF-8") from None
+    except Problem as problem:
+        raise Problem(f"{path}: {problem}") from None
+    if not table.rows:
+        raise Problem(f"{path} holds no whole row of numbers")
+    # A delimiter at either end of each line, or a margin left in a spreadsheet, makes no column.
+    kept = [i for i, name in enumerate(layout.names) if name or table.filled[i] or i in table.text]
+
+    def chunks() -> Iterator[Block]:
+        for values, _, text in table.chunks():
+            yield Block(values[:, kept], text={kept.index(i): cells for i, cells in (text or {}).items()})
+
+    first = next(chunks())
+    columns = [_column(layout, table, index, place, first) for place, index in enumerate(kept)]
+    if not any(layout.names) and "OpenBCI" in layout.preamble:
+        columns = _as_openbci(columns, layout.preamble)
+    elif "OpenBCI" in layout.preamble:
+        columns = [column._replace(unit="µV") if "EXG" in column.name else column for column in columns]
+    timing = timing_of(columns, chunks)
+    gaps = set(timing.gaps)
+    notes = table.notes + timing.notes
+    # Dates are kept as they were written, so only a format with a place for text can hold them.
+    columns = [c._replace(role="text") if kept[i] in table.text else c for i, c in enumerate(columns)]
+    return Recording(
+        path,
+        columns,
+        layout.rate or timing.rate,
+        table.rows,
+        lambda size: cut(chunks(), size, gaps),
+        [],
+        start=timing.start,
+        notes=notes,
+        native=layout,
+    )
+
+
+def _parse(path: Path) -> tuple[Layout, Table]:
+    with path.open(encoding="utf-8-sig") as file:
+        layout = layout_of(list(islice(file, SAMPLED_LINES)))
+        text: set[int] = set()
+        while True:
+            file.seek(0)
+            rows = rows_of(islice(file, layout.first_line - 1, None), layout.delimiter, layout.first_line)
+            with suppress(TextAfterAll):
+                return layout, Table(rows, layout, text)
+
+
+def _column(layout: Layout, table: Table, index: int, place: int, first: Block) -> Column:
+    name = layout.names[index]
+    column = named(name or f"ch{place}", layout.units[index] if index < len(layout.units) else "")
+    if first.text and place in first.text:
+        return column._replace(role="time" if is_date(first.text[place]) else "text")
+    if not table.filled[index]:
+        return column._replace(role="other") if column.role == "signal" else column
+    values = first.values[:, place]
+    if (not name or name in ("#", "n", "N")) and len(values) >= LEAST_EVIDENCE and _counts(values):
+        return column._replace(role="counter")
+    may_be_time = (not name and place == 0) or name.lower() == "t" or column.unit in ("s", "ms")
+    if may_be_time and len(values) >= LEAST_EVIDENCE and clock_of(values):
+        return column._replace(role="time")
+    return column
+
+
+def _counts(values: Array) -> bool:
+    """Up by one each row, but for wrapping round or losing a row."""
+    return bool(np.mean(np.diff(values) == 1) > 0.9 and not np.any(values % 1 > 0))
+
+
+def _as_openbci(columns: list[Column], preamble: str) -> list[Column]:
+    """Its older files have no header: a counter, 4, 8 or 16 signals, 3 accelerometers and perhaps times."""
+    signals = max((count for count in (4, 8, 16) if count < len(columns)), default=len(columns) - 1)
+    known = [Column("Sample Index", "counter")]
+    known += [Column(f"EXG Channel {index}", "signal", "µV") for index in range(signals)]
+    if re.search("accel", preamble, re.I):
+        known += [Column(f"Accel Channel {index}", "accelerometer", "g") for index in range(3)]
+    return (known + [column._replace(role="other") for column in columns[len(known) :]])[: len(columns)]
