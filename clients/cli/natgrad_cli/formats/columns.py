@@ -11,8 +11,8 @@ NUMBERED = r"( (channel|ch|id|code|value|type|number|no))?( ?\d+)?"
 ROLES: dict[Role, str] = {
     "time": r"t|ts|(\w+ )?(time|times|date|datetime|time ?stamps?)( (s|sec|seconds|[mµun]s|utc|\d+ ?hz))?"
     r"|t (s|[mµun]s)|seconds?|secs?|ms|millis|micros|elapsed|year|month|day|hour|minute|zeit|datum",
-    "counter": r"((sample|packet|package|frame|row) ?)?(index|idx|counter|num|number|no|id)"
-    r"|samples?|row|frame|seq|sequence|epoch|unnamed \d+",
+    "counter": r"(sample|packet|package|frame|row) ?(index|idx|counter|num|number|no|id)"
+    r"|index|idx|counter|id|samples?|row|frame|seq|sequence|epoch|unnamed \d+",
     "marker": rf"(markers?|events?|triggers?|trig|stim|stimulus|annotations?){NUMBERED}|sti ?\d+",
     "status": rf"status{NUMBERED}|digital (channel )?\d+|battery|interpolated",
     "accelerometer": r"(acc|accel|acceleration|accelerometer|gyr|gyro|gyroscope)( channel)?( ?[xyz\d])?"
@@ -21,7 +21,7 @@ ROLES: dict[Role, str] = {
 }
 SENSORS = r"(?<![a-z])[hv]?(eeg|eog|ecg|ekg|emg)"
 BRACKETED = r"\s*[(\[]([^()\[\]]*)[)\]]"
-UNIT = r"[kmµμunpf]?(V|A|s|Hz|T|S|g|Pa|W|m|N|Ohm)|sec|%|°[CF]?|K|dB|m?bar|m/s\S*|rpm|micro ?volts?|volts?"
+UNIT = r"[kmµμunpf]?(V|A|s|Hz|T|S|g|Pa|W|m|N|Ohm)|sec|%|°[CF]?|K|dB|m?bar|m/s\S*|rpm|ppm|psi|(micro)?volts?"
 MICROVOLTS = ("uv", "µv", "μv", "microvolt", "microvolts")
 LISTED_NAMES = 12
 

@@ -10,6 +10,8 @@ BYTES = 256
 EDF_VERSION, BDF_VERSION = "0", "\xffBIOSEMI"
 # What MNE, too, calls the rows that fill a last record.
 PADDING = "BAD_ACQ_SKIP"
+# The date and time that EDF+ gives a recording whose start is not known.
+NO_START = ("01.01.85", "00.00.00")
 
 
 class General(NamedTuple):
@@ -37,6 +39,10 @@ class Channel(NamedTuple):
     samples: str = "1"
     reserved: str = ""
 
+    @property
+    def is_annotations(self) -> bool:
+        return self.label in ("EDF Annotations", "BDF Annotations")
+
     def scale(self) -> tuple[float, float]:
         """physical = gain · digital + offset"""
         low, high, bottom, top = map(number, self[3:7])
@@ -55,6 +61,13 @@ class Header(NamedTuple):
     @property
     def sample_bytes(self) -> int:
         return 3 if self.general.version == BDF_VERSION else 2
+
+    def place(self, record: int, channel: int = 0) -> int:
+        """The byte at which a channel's samples start within a record."""
+        samples = [int(each.samples) for each in self.channels]
+        return BYTES * (len(samples) + 1) + self.sample_bytes * (
+            record * sum(samples) + sum(samples[:channel])
+        )
 
     def to_bytes(self) -> bytes:
         fields = [*zip(self.general, GENERAL_WIDTHS, strict=True)]

@@ -23,11 +23,14 @@ def spelled(value: float, rounding: str = ROUND_HALF_EVEN) -> str | None:
 def record_shape(rate: float, rows: int) -> tuple[int, str]:
     """Rows and seconds of a record: the true rate first, then no padding, then a length near a second."""
 
-    def faults(samples: int) -> tuple[float, int, float]:
+    def faults(samples: int) -> tuple[float, bool, bool, float]:
         seconds = samples / rate
         places = FIELD - 1 - len(str(int(seconds)))
-        error = abs(round(seconds, max(places, 0)) / seconds - 1)
-        return error if error > 1e-12 else 0, -rows % samples > 0, abs(math.log(seconds))
+        stated = round(seconds, max(places, 0))
+        error = abs(stated / seconds - 1)
+        # A reader divides in floating point, and should get 250 rather than 250.00000000000003.
+        blurred = not stated or samples / stated != rate
+        return error if error > 1e-12 else 0, -rows % samples > 0, blurred, abs(math.log(seconds))
 
     samples = min(range(1, min(math.ceil(LONGEST_SECONDS * rate), MOST_SAMPLES) + 1), key=faults)
     return samples, spelled(samples / rate) or "0"

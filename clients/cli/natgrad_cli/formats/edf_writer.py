@@ -14,12 +14,14 @@ from natgrad_cli.formats.edf_header import (
     BYTES,
     CHANNEL_WIDTHS,
     EDF_VERSION,
+    NO_START,
     PADDING,
     Channel,
     General,
     Header,
     in_ascii,
 )
+from natgrad_cli.formats.edf_source import EdfSource
 from natgrad_cli.formats.output import Output
 from natgrad_cli.formats.recording import CODES, Annotation, Array, Block, Column
 from natgrad_cli.formats.spool import Spool
@@ -44,23 +46,30 @@ class Writer(Output):
         self._rate = self.needed_rate()
         self._width = 3 if self.format == "BDF" else 2
         self._top = 2 ** (8 * self._width - 1) - 1
+        native, signals = self.plan.source.native, self.plan.source.signals
+        self._native = native if isinstance(native, EdfSource) else None
+        self._narrows = self._native is None or self._native.header.sample_bytes > self._width
+        self._mixed = self._native if self._native and self._can_copy_from(self._native) else None
         self._samples, self._seconds = edf_scales.record_shape(self._rate, self.plan.rows)
+        if self._mixed:
+            self._samples = self.plan.rows // self._mixed.records
+            self._seconds = self._mixed.header.general.seconds.replace(",", ".")
+            self.notes.append("the channels at other rates were copied as they are")
         if not float(self._seconds):
             raise Problem(f"{self.format} cannot state a rate of {self._rate:g} Hz; write .fif or .npy")
         if not math.isclose(stated := self._samples / float(self._seconds), self._rate, rel_tol=1e-12):
             self.notes.append(f"{self.format} states the rate of {self._rate:.12g} Hz as {stated:.12g} Hz")
-        native = self.plan.source.native
-        self._native = native if isinstance(native, Header) else None
-        self._passing = [index for index, column in enumerate(self.columns) if not self.processed(column)]
+        self._passing = [i for i, origin in enumerate(self.origins) if origin not in (None, *signals)]
         self._whole = np.ones(len(self._passing), bool)
         self._channels = self._labelled()
-        if self._native is None or self._native.sample_bytes > self._width:
+        if self._narrows:
             self._check_codes()
-        self._spool = Spool(self.plan.path.parent, len(self.columns), handles)
+        self._spool = Spool(self.plan.path.parent, len(self.columns), handles, coarse=self._width == 2)
 
     def append(self, block: Block) -> None:
         self._spool.append(block.values)
-        self._whole &= ~(block.values[:, self._passing] % 1 > 0).any(axis=0)
+        passing = block.values[:, self._passing]
+        self._whole &= ~(np.floor(passing) < passing).any(axis=0)
 
     def finish(self) -> None:
         rows, start = self._spool.rows, self.plan.source.start
@@ -70,14 +79,27 @@ class Writer(Output):
         marks = AnnotationChannel(self._marks(records), records, self._seconds, late, self._width)
         last = Channel(f"{self.format} Annotations", samples=str(marks.samples))
         last = edf_scales.ranged(last, -1, 1, -self._top - 1, self._top)
-        header = Header(self._general(records, len(channels) + 1), [*channels, last])
+        every = self._mixed.with_unread_channels(channels) if self._mixed else channels
+        header = Header(self._general(records, len(every) + 1), [*every, last])
         gains, offsets = np.array([channel.scale() for channel in channels]).T
         with self.plan.path.open("wb") as file:
             file.write(header.to_bytes())
-            for first, stop in spans(rows, chunk_rows(len(channels), self._samples)):
+            for first, stop in spans(rows, self._samples * chunk_rows(sum(int(c.samples) for c in every))):
                 samples = self._records(self._spool.between(first, stop), gains, offsets)
                 record = first // self._samples
+                if self._mixed:
+                    samples = self._mixed.with_unread_bytes(samples, record)
                 file.write(np.hstack([samples, marks.between(record, record + len(samples))]).data)
+
+    def _can_copy_from(self, native: EdfSource) -> bool:
+        """Whether it has channels at other rates, and this output is its like, record for record."""
+        plan, samples = self.plan, int(next(iter(native.read.values())).samples)
+        alike = (self.columns, plan.rate, plan.rows) == (
+            plan.source.columns,
+            plan.source.rate,
+            samples * native.records,
+        )
+        return alike and bool(native.unread) and native.header.sample_bytes == self._width
 
     def _records(self, values: Array, gains: Array, offsets: Array) -> Array:
         """(records, bytes): in each, one channel's samples after another's."""
@@ -93,9 +115,11 @@ class Writer(Output):
         return digits[..., None].view(np.uint8)[..., : self._width].reshape(len(digits), -1)
 
     def _labelled(self) -> list[Channel]:
-        source = self.plan.source
-        own = dict(zip(source.columns, self._native.channels, strict=True)) if self._native else {}
-        channels = [own.get(column) or _described(column) for column in self.columns]
+        own = list(self._native.read.values()) if self._native else []
+        channels = [
+            own[origin] if own and origin is not None else _described(column)
+            for column, origin in zip(self.columns, self.origins, strict=True)
+        ]
         labels = [channel.label for channel in channels]
         changed = []
         for index, (column, channel) in enumerate(zip(self.columns, channels, strict=True)):
@@ -112,20 +136,20 @@ class Writer(Output):
     def _check_codes(self) -> None:
         """Looks through the input, so that codes which cannot be kept exactly are refused before any work."""
         source = self.plan.source
-        codes = [self.columns[index] for index in self._passing if self.columns[index].role in CODES]
+        codes = [index for index in self._passing if self.columns[index].role in CODES]
         if not codes:
             return
-        places = [source.columns.index(column) for column in codes]
+        places = np.array([self.origins[index] for index in codes])
         low, high = np.full(len(codes), np.inf), np.full(len(codes), -np.inf)
         for block in source.blocks(chunk_rows(len(source.columns))):
             values = block.values[:, places].real
             low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
-        for column, least, most in zip(codes, low, high, strict=True):
+        for index, least, most in zip(codes, low, high, strict=True):
             if least <= most and not edf_scales.for_whole_numbers(Channel(""), least, most, self._top):
                 others = ".bdf or .fif" if self.format == "EDF" else ".fif"
                 raise Problem(
-                    f"{self.format} cannot hold {column.name!r} exactly, as it runs from {least:.0f} to "
-                    f"{most:.0f}; write {others}"
+                    f"{self.format} cannot hold {self.columns[index].name!r} exactly, as it runs from "
+                    f"{least:.0f} to {most:.0f}; write {others}"
                 )
 
     def _range(self) -> tuple[Array, Array]:
@@ -150,7 +174,7 @@ class Writer(Output):
             scaled.append(fitted)
             if not exact and high > low:
                 rounded.append((fitted.scale()[0], self.columns[index]))
-        if rounded and (self._native is None or self._native.sample_bytes > self._width):
+        if rounded and self._narrows:
             step, column = max(rounded)
             size = f"{step:.3g} {column.unit}".strip()
             self.notes.append(
@@ -176,12 +200,12 @@ class Writer(Output):
 
     def _general(self, records: int, channels: int) -> General:
         start = self.plan.source.start
-        patient, recording, date, time = "X X X X", "Startdate X X X X", "01.01.85", "00.00.00"
+        patient, recording, date, time = "X X X X", "Startdate X X X X", *NO_START
         if start:
             recording = f"Startdate {start.day:02}-{MONTHS[start.month - 1]}-{start.year:04} X X X"
             date, time = f"{start:%d.%m.%y}" if start.year in YEARS else date, f"{start:%H.%M.%S}"
         if self._native:
-            old = self._native.general
+            old = self._native.header.general
             # Plain EDF has free text here, which EDF+ allows after its own subfields.
             plus = old.variant[3:4] == "+"
             patient = old.patient if plus else f"{patient} {old.patient}"

@@ -66,10 +66,9 @@ class Writer(Output):
         return self._mne.Annotations(onsets, durations, texts, ch_names=channels)
 
     def _carried_info(self) -> Any:
-        source = self.plan.source
-        if not self._raw or self.plan.rate != source.rate or not set(self.columns) <= set(source.columns):
+        if not self._raw or self.plan.rate != self.plan.source.rate or None in self.origins:
             return None
-        info = self._mne.pick_info(self._raw.info, [source.columns.index(column) for column in self.columns])
+        info = self._mne.pick_info(self._raw.info, self.origins)
         # The input's integers needed a calibration. Floats need none, and codes stay exact without one.
         for channel in info["chs"]:
             channel["cal"] = channel["range"] = 1.0

@@ -44,7 +44,8 @@ def read(path: Path, channels: str | None) -> Recording:
 
 def from_raw(path: Path, raw: Any, columns: list[Column], factors: Array, padding: int = 0) -> Recording:
     """`factors` are what MNE multiplied each column by. The last `padding` rows are not data."""
-    rate, rows = float(raw.info["sfreq"]), int(raw.n_times) - padding
+    # To 15 digits, which drops the error of a division.
+    rate, rows = float(f"{raw.info['sfreq']:.15g}"), int(raw.n_times) - padding
     annotations = [
         Annotation(float(mark["onset"] - raw.first_time), float(mark["duration"]), str(mark["description"]))
         for mark in raw.annotations

@@ -28,7 +28,7 @@ class Output(ABC):
     def __init__(self, plan: Plan, handles: ExitStack) -> None:
         """`handles` closes what the writer opens, however the writing ends."""
         self.plan = plan
-        self.format = plan.path.suffix[1:].upper()
+        self.format = plan.path.suffix[1:].upper().split("-")[0]
         self.notes: list[str] = []
         self.written = 0
         self.annotations = list(plan.source.annotations)
@@ -36,6 +36,9 @@ class Output(ABC):
         if plan.is_complex and not self.holds_complex:
             raise Problem(f"{self.format} cannot hold complex samples; write .sigmf-meta, .npy or .csv")
         self._kept = [index for index, column in enumerate(plan.columns) if self.holds(column)]
+        # Where in the input each column is, if it is there.
+        origins = _origins(plan.columns, plan.source.columns)
+        self.origins = [origins[index] for index in self._kept]
         self.columns = [plan.columns[index] for index in self._kept]
         if not self.columns or not plan.rows:
             raise Problem(f"there is nothing to write that {self.format} can hold")
@@ -51,11 +54,6 @@ class Output(ABC):
 
     def holds(self, column: Column) -> bool:
         return column.role != "text"
-
-    def processed(self, column: Column) -> bool:
-        """Whether it is a result, as against a column that passes through."""
-        source = self.plan.source
-        return column not in source.columns or any(source.columns[i] == column for i in source.signals)
 
     def needed_rate(self) -> float:
         if self.plan.rate is None:
@@ -92,3 +90,11 @@ class Output(ABC):
     @abstractmethod
     def finish(self) -> None:
         """Completes the file, once every row has come."""
+
+
+def _origins(columns: list[Column], known: list[Column]) -> list[int | None]:
+    """Columns that share a name are matched in order."""
+    places: dict[Column, list[int]] = {}
+    for index, column in enumerate(known):
+        places.setdefault(column, []).append(index)
+    return [places[column].pop(0) if places.get(column) else None for column in columns]

@@ -83,7 +83,7 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except Problem:
         raise
-    except OSError as error:
+    except (OSError, ImportError) as error:
         raise Problem(f"{path} cannot be read: {error}") from error
     except Exception as error:
         cause = " ".join(str(error).split()) or type(error).__name__

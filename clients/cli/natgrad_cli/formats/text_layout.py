@@ -40,7 +40,7 @@ def rows_of(lines: Iterable[str], delimiter: str, first_line: int = 1) -> Iterat
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     # Blanked rather than skipped, which keeps the count of lines.
-    lines = ("" if _is_comment(line) else line for line in lines)
+    lines = ("" if line.isspace() or _is_comment(line) else line for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
         if any(map(str.strip, cells)) or cells == [""]:
@@ -61,22 +61,25 @@ def layout_of(lines: list[str]) -> Layout:
         first += 1
     # A row under the header that has a bad or missing cell is still data, and is dealt with as such.
     header = next((place for place in reversed(range(first)) if _is_header(rows[place].cells, numeric)), None)
-    names, units, first_line = [], [], rows[first].line
     if first and _counts_columns(rows[first - 1 :]):
         header = first - 1
+    names, units = list[str](), list[str]()
+    start = first_line = rows[first].line
     if header is not None:
         if header and _is_units(rows[header].cells) and _is_header(rows[header - 1].cells, numeric):
-            units = [cell.strip(" []()") for cell in rows[header].cells]
-        names, first_line = rows[header - bool(units)].cells, rows[header].line + 1
-    elif first_line > 1 and _is_comment(lines[first_line - 2]):
-        # As NumPy writes a header.
-        commented = next(rows_of([lines[first_line - 2].lstrip("#%/ ")], delimiter), Row(0, [])).cells
-        names = commented if len(commented) == width and not RATE.search(" ".join(commented)) else []
-    if header is None and first and width == 2 and delimiter == ",":
+            header -= 1
+        start, names = rows[header]
+        units = rows[header + 1].cells if _is_units(rows[header + 1].cells) else []
+        first_line = rows[header + bool(units)].line + 1
+    elif first and width == 2 and delimiter == ",":
         _check_not_one_column(rows[first:])
-    preamble = "".join(lines[: first_line - 1 if header is None else rows[header - bool(units)].line - 1])
+    elif start > 1 and _is_comment(lines[start - 2]):
+        # As NumPy writes a header.
+        commented = next(rows_of([lines[start - 2].lstrip("#%/ ")], delimiter), Row(0, [])).cells
+        names = commented if len(commented) == width and not RATE.search(" ".join(commented)) else []
+    preamble = "".join(lines[: start - 1])
     names, units = ([*map(str.strip, cells), *[""] * (width - len(cells))] for cells in (names, units))
-    names = [" ".join(name.split()) for name in names]
+    names, units = [" ".join(name.split()) for name in names], [unit.strip("[]()-") for unit in units]
     while len(names) > width and not names[-1]:
         names.pop()
     comment = "%" if preamble.startswith("%") else "# "
@@ -130,7 +133,8 @@ def _is_header(cells: list[str], numeric: list[int]) -> bool:
 
 def _is_units(cells: list[str]) -> bool:
     filled = [cell.strip() for cell in cells if cell.strip(" -")]
-    return 2 * sum(bool(re.fullmatch(rf"{UNIT}|\[.*\]|\(.*\)", cell)) for cell in filled) > len(filled)
+    known = sum(bool(re.fullmatch(rf"{UNIT}|\[.*\]|\(.*\)", cell)) for cell in filled)
+    return 2 * known >= len(filled) and any(map(str.strip, cells)) and not any(map(is_number, cells))
 
 
 def _counts_columns(rows: list[Row]) -> bool:

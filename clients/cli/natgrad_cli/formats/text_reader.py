@@ -10,7 +10,7 @@ import numpy as np
 
 from natgrad_cli.formats.blocks import cut
 from natgrad_cli.formats.clock import clock_of
-from natgrad_cli.formats.columns import named
+from natgrad_cli.formats.columns import listed, named
 from natgrad_cli.formats.recording import Array, Block, Column, Recording
 from natgrad_cli.formats.text_layout import Layout, layout_of, rows_of
 from natgrad_cli.formats.text_table import Table, TextAfterAll
@@ -21,6 +21,8 @@ from natgrad_cli.problems import Problem
 SAMPLED_LINES = 400
 # Fewer rows than this may rise evenly by chance.
 LEAST_EVIDENCE = 5
+# Each may also be a quantity, as NO is a gas, so the values decide.
+COUNTER_NAMES = ("#", "n", "no", "no.", "nr", "num", "number")
 
 
 def read(path: Path, channels: str | None) -> Recording:
@@ -48,6 +50,10 @@ def read(path: Path, channels: str | None) -> Recording:
     timing = timing_of(columns, chunks)
     gaps = set(timing.gaps)
     notes = table.notes + timing.notes
+    if empty := [
+        c.name for i, c in zip(kept, columns, strict=True) if not (table.filled[i] or i in table.text)
+    ]:
+        notes.append(f"these columns are empty: {listed(empty)}")
     # Dates are kept as they were written, so only a format with a place for text can hold them.
     columns = [c._replace(role="text") if kept[i] in table.text else c for i, c in enumerate(columns)]
     return Recording(
@@ -82,7 +88,7 @@ def _column(layout: Layout, table: Table, index: int, place: int, first: Block) 
     if not table.filled[index]:
         return column._replace(role="other") if column.role == "signal" else column
     values = first.values[:, place]
-    if (not name or name in ("#", "n", "N")) and len(values) >= LEAST_EVIDENCE and _counts(values):
+    if (not name or name.lower() in COUNTER_NAMES) and len(values) >= LEAST_EVIDENCE and _counts(values):
         return column._replace(role="counter")
     may_be_time = (not name and place == 0) or name.lower() == "t" or column.unit in ("s", "ms")
     if may_be_time and len(values) >= LEAST_EVIDENCE and clock_of(values):

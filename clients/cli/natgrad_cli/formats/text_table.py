@@ -32,7 +32,8 @@ class Table:
         self.text, self.rows, self.notes = text, 0, list[str]()
         # Which columns hold any number.
         self.filled = np.zeros(len(layout.names), bool)
-        self._layout, self._mark, self._places = layout, None, list[int]()
+        self._layout, self._places = layout, list[int]()
+        self._mark: str | None = None
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         regular = self._regular(rows)
@@ -118,6 +119,6 @@ def _holds_text(cells: Sequence[str]) -> bool:
 
 
 def _is_footer(cells: list[str]) -> bool:
-    remark = len(cells) > 1 and not any(map(str.strip, cells[1:])) or len(cells) == 1
+    remark = (len(cells) > 1 and not any(map(str.strip, cells[1:]))) or len(cells) == 1
     words = re.search(r"[^\W\d_]{3}", cells[0]) and not is_missing(cells[0]) and not is_number(cells[0])
     return bool(TOTALS.fullmatch(cells[0]) or (remark and words))

@@ -72,8 +72,8 @@ def _from_numbers(values: Array, column: Column) -> list[Array]:
 
 def _from_dates(chunks: Callable[[], Iterator[Array]]) -> list[Array]:
     """In seconds since 1970, for each order of day and month that fits every row."""
-    import pandas
-    from pandas.tseries.api import guess_datetime_format
+    import pandas  # type: ignore[import-untyped]
+    from pandas.tseries.api import guess_datetime_format  # type: ignore[import-untyped]
 
     first = str(next(cell for cell in next(chunks()) if cell))
     if re.fullmatch(r"\d+:\d\d:[\d.]+", first):

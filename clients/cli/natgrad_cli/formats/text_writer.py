@@ -3,6 +3,7 @@
 import csv
 from contextlib import ExitStack
 
+from natgrad_cli.formats.columns import named
 from natgrad_cli.formats.output import Output
 from natgrad_cli.formats.recording import Array, Block, Column
 from natgrad_cli.formats.text_layout import Layout
@@ -12,7 +13,7 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class Writer(Output):
-    keeps = ("names",)
+    keeps: tuple[str, ...] = ("names",)
     holds_complex = True
 
     def holds(self, column: Column) -> bool:
@@ -30,7 +31,7 @@ class Writer(Output):
         if isinstance(layout, Layout) and layout.rate and self.plan.rate:
             file.write(f"{layout.comment}Sample Rate = {self.plan.rate:.12g} Hz\r\n")
             self.keeps += ("rate",)
-        if any(column.role == "time" for column in self.columns):
+        if any("time" in (column.role, named(column.name).role) for column in self.columns):
             self.keeps += ("rate", "start time")
         if all(column.unit[-1:] in column.name for column in self.columns):
             self.keeps += ("units",)
