@@ -107,6 +107,15 @@ def test_missing_values_are_annotated_and_spoil_no_others(tmp_path):
     assert np.nanmax(np.abs(values_of(back) - values)) < 0.002
 
 
+def test_an_empty_marker_does_not_make_the_signals_bad(tmp_path):
+    values = eeg()
+    values[1:, 2] = np.nan
+    assert "written as 0" in copied(made(values), tmp_path / "out.edf")
+    back = open_recording(tmp_path / "out.edf")
+    assert not back.annotations
+    np.testing.assert_array_equal(values_of(back)[:, 2], np.nan_to_num(values[:, 2]))
+
+
 def test_values_too_small_for_the_header_are_not_flattened(tmp_path):
     with pytest.raises(Problem, match="range of 'x'"):
         copied(made(1e-13 * eeg()[:, :1], [Column("x")]), tmp_path / "out.edf")

@@ -56,6 +56,13 @@ def test_xdf_markers_fall_on_their_rows():
     assert open_recording(FORMATS / "minimal.xdf").annotations[1] == (pytest.approx(0.2), 0, "Hello")
 
 
+def test_brainvision_markers_past_the_end_are_reported(tmp_path):
+    for file in FORMATS.glob("test.*"):
+        (tmp_path / file.name).write_bytes(file.read_bytes()[:320_000])
+    assert "cut short" in open_recording(tmp_path / "test.vhdr").notes[0]
+    assert not open_recording(FORMATS / "test.vhdr").notes
+
+
 def test_brainvision_has_three_files():
     assert {file.suffix for file in open_recording(FORMATS / "test.vhdr").files} == {".vhdr", ".vmrk", ".eeg"}
 

@@ -48,6 +48,11 @@ def test_a_table_is_the_same_however_it_was_saved(opened, spelling):
     np.testing.assert_array_equal(values_of(recording, 5), TABLE)
 
 
+def test_a_skipped_line_is_reported(opened):
+    assert not opened(PLAIN).notes
+    assert "such as 3" in opened("a,b\n1,2\n,\n3,4\n").notes[0]
+
+
 def test_an_empty_cell_is_missing_even_in_the_first_row(opened):
     values = values_of(opened("a,b\n,NA\n1,\n3,4\n5,6\n"))
     np.testing.assert_array_equal(values, [[np.nan, np.nan], [1, np.nan], [3, 4], [5, 6]])
@@ -61,6 +66,7 @@ def test_an_empty_cell_is_missing_even_in_the_first_row(opened):
         ("a\n1,5\n2,25\n", "line 2: '1,5' could be one number or two"),
         ("a,b\n1,oops\n3,4\n5,6\n", "line 2, column b: 'oops' is not a number"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n9,1,2\n", "line 3: '4,5' has 2 cells"),
+        ('a,b\n1,2\n3,4\n5,6\n7,"8\n9,1\n', "line 5: .* quotation marks"),
         ("a,b\n", "no rows of numbers"),
         ("time,marker\n1,2\n2,3\n", "--channels"),
     ],

@@ -5,7 +5,7 @@ import pytest
 
 from natgrad_cli.formats.columns import numbered
 from natgrad_cli.formats.reading import open_recording
-from natgrad_cli.formats.recording import Annotation, Block
+from natgrad_cli.formats.recording import Annotation, Block, Column
 from natgrad_cli.formats.writing import open_output
 from natgrad_cli.problems import Problem
 from tests.clients.formats.samples import EEG, copied, eeg, gaps_of, made, values_of
@@ -95,6 +95,12 @@ def test_a_gap_is_kept(tmp_path, suffix):
         output.write(Block(eeg()[:333]))
         output.write(Block(eeg()[333:], gap=True))
     assert gaps_of(open_recording(tmp_path / f"out.{suffix}")) == [333]
+
+
+@pytest.mark.parametrize("suffix", ["edf", "fif"])
+def test_a_name_outside_ascii_is_changed_openly(tmp_path, suffix):
+    assert "Sud" in copied(made(eeg()[:, :1], [Column("Süd")]), tmp_path / f"out.{suffix}")
+    assert open_recording(tmp_path / f"out.{suffix}").columns[0].name == "Sud"
 
 
 def test_iq_comes_back_from_valid_sigmf(tmp_path):

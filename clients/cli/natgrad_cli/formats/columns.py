@@ -1,6 +1,7 @@
 """What a column is, going by its name, and which columns a user means."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from natgrad_cli.formats.recording import Column, Role
@@ -51,6 +52,12 @@ def signals_of(columns: Sequence[Column]) -> list[int]:
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - LISTED_NAMES} more" if len(names) > LISTED_NAMES else ""
     return ", ".join(names[:LISTED_NAMES]) + more
+
+
+def in_ascii(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text.replace("µ", "u").replace("μ", "u").replace("°", "deg"))
+    kept = (letter for letter in plain if not unicodedata.combining(letter))
+    return "".join(letter if " " <= letter <= "~" else "_" for letter in kept)
 
 
 def pick(columns: Sequence[Column], text: str) -> list[int]:

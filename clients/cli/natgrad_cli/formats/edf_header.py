@@ -1,6 +1,5 @@
 """The header of EDF and BDF. MNE hides each channel's rate and scale, and no library writes as a stream."""
 
-import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,9 +93,3 @@ def read_header(path: Path) -> Header:
 
 def number(field: str) -> float:
     return float(field.replace(",", "."))
-
-
-def in_ascii(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", text.replace("µ", "u").replace("μ", "u").replace("°", "deg"))
-    kept = (letter for letter in plain if not unicodedata.combining(letter))
-    return "".join(letter if " " <= letter <= "~" else "_" for letter in kept)

@@ -30,7 +30,12 @@ def record_shape(rate: float, rows: int) -> tuple[int, str]:
         error = abs(stated / seconds - 1)
         # A reader divides in floating point, and should get 250 rather than 250.00000000000003.
         blurred = not stated or samples / stated != rate
-        return error if error > 1e-12 else 0, -rows % samples > 0, blurred, abs(math.log(seconds))
+        return (
+            error if error > 1e-12 else 0,
+            -rows % samples > 0,
+            blurred,
+            abs(math.log(samples / min(rate, rows))),
+        )
 
     samples = min(range(1, min(math.ceil(LONGEST_SECONDS * rate), MOST_SAMPLES) + 1), key=faults)
     return samples, spelled(samples / rate) or "0"

@@ -7,7 +7,7 @@ import numpy as np
 
 from natgrad_cli.formats import edf_scales
 from natgrad_cli.formats.blocks import chunk_rows, spans
-from natgrad_cli.formats.columns import listed
+from natgrad_cli.formats.columns import in_ascii, listed
 from natgrad_cli.formats.edf_annotations import AnnotationChannel
 from natgrad_cli.formats.edf_header import (
     BDF_VERSION,
@@ -19,7 +19,6 @@ from natgrad_cli.formats.edf_header import (
     Channel,
     General,
     Header,
-    in_ascii,
 )
 from natgrad_cli.formats.edf_source import EdfSource
 from natgrad_cli.formats.output import Output
@@ -33,6 +32,8 @@ MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", 
 YEARS = range(1985, 2085)
 # The header has six decimals at most. Values that fill less of their range than this would be flattened.
 LEAST_FILL = 1 / 64
+# MNE reads annotations to the microsecond, which must be enough to find the row where padding starts.
+FASTEST_PADDED = 500_000
 
 
 class Writer(Output):
@@ -55,11 +56,13 @@ class Writer(Output):
             self._samples = self.plan.rows // self._mixed.records
             self._seconds = self._mixed.header.general.seconds.replace(",", ".")
             self.notes.append("the channels at other rates were copied as they are")
-        if not float(self._seconds):
-            raise Problem(f"{self.format} cannot state a rate of {self._rate:g} Hz; write .fif or .npy")
+        if not float(self._seconds) or (self.plan.rows % self._samples and self._rate > FASTEST_PADDED):
+            raise Problem(f"{self.format} cannot hold these rows at {self._rate:g} Hz; write .fif or .npy")
         if not math.isclose(stated := self._samples / float(self._seconds), self._rate, rel_tol=1e-12):
             self.notes.append(f"{self.format} states the rate of {self._rate:.12g} Hz as {stated:.12g} Hz")
         self._passing = [i for i, origin in enumerate(self.origins) if origin not in (None, *signals)]
+        self._auxiliary = [index for index in self._passing if self.columns[index].role != "signal"]
+        self._emptied = False
         self._whole = np.ones(len(self._passing), bool)
         self._channels = self._labelled()
         if self._narrows:
@@ -67,7 +70,14 @@ class Writer(Output):
         self._spool = Spool(self.plan.path.parent, len(self.columns), handles, coarse=self._width == 2)
 
     def append(self, block: Block) -> None:
-        self._spool.append(block.values)
+        values = block.values
+        if np.isnan(values[:, self._auxiliary]).any():
+            # A column of markers is empty between its events, which is no reason to call the signals bad.
+            values, self._emptied = values.copy(), True
+            values[:, self._auxiliary] = np.nan_to_num(
+                values[:, self._auxiliary], posinf=np.inf, neginf=-np.inf
+            )
+        self._spool.append(values)
         passing = block.values[:, self._passing]
         self._whole &= ~(np.floor(passing) < passing).any(axis=0)
 
@@ -142,10 +152,10 @@ class Writer(Output):
         places = np.array([self.origins[index] for index in codes])
         low, high = np.full(len(codes), np.inf), np.full(len(codes), -np.inf)
         for block in source.blocks(chunk_rows(len(source.columns))):
-            values = block.values[:, places].real
-            low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+            values = np.nan_to_num(block.values[:, places].real)
+            low, high = np.minimum(low, values.min(axis=0)), np.maximum(high, values.max(axis=0))
         for index, least, most in zip(codes, low, high, strict=True):
-            if least <= most and not edf_scales.for_whole_numbers(Channel(""), least, most, self._top):
+            if not edf_scales.for_whole_numbers(Channel(""), least, most, self._top):
                 others = ".bdf or .fif" if self.format == "EDF" else ".fif"
                 raise Problem(
                     f"{self.format} cannot hold {self.columns[index].name!r} exactly, as it runs from "
@@ -190,6 +200,8 @@ class Writer(Output):
                 f"{self.format} has no missing value: in {spool.missing_rows} rows, annotated {MISSING}, "
                 "the value nearest 0 within the channel's range stands in"
             )
+        if self._emptied:
+            self.notes.append("missing values in columns that are not signals were written as 0")
         if padding := records * self._samples - spool.rows:
             marks.append(Annotation(spool.rows / rate, padding / rate, PADDING))
             self.notes.append(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from natgrad_cli.formats.columns import listed
+from natgrad_cli.formats.columns import in_ascii, listed
 from natgrad_cli.formats.output import Output
 from natgrad_cli.formats.recording import Array, Block, Column
 from natgrad_cli.formats.sensors import SI_FACTORS, SI_UNITS, VOLTAGE_SENSORS
@@ -15,6 +15,8 @@ from natgrad_cli.problems import require
 
 # Single precision holds whole numbers exactly up to here.
 EXACT_IN_SINGLE = 2**24
+# FIF counts the seconds since 1970 in 32 bits.
+LATEST_SECOND = 2**31
 
 
 class Writer(Output):
@@ -77,11 +79,16 @@ class Writer(Output):
 
     def _new_info(self) -> Any:
         names = [column.name for column in self.columns]
-        info = self._mne.create_info(names, self.needed_rate(), list(map(_sensor, self.columns)))
+        info = self._mne.create_info(
+            [in_ascii(name) for name in names], self.needed_rate(), list(map(_sensor, self.columns))
+        )
         if changed := [new for old, new in zip(names, info.ch_names, strict=True) if old != new]:
-            self.notes.append(f"FIF needs names that differ, so some became {listed(changed)}")
-        if start := self.plan.source.start:
+            self.notes.append(f"FIF needs distinct ASCII names, so some became {listed(changed)}")
+        start = self.plan.source.start
+        if start and abs(start.timestamp()) < LATEST_SECOND:
             info.set_meas_date(start.astimezone(UTC))
+        elif start:
+            self.notes.append(f"FIF cannot hold a start in {start.year}")
         return info
 
 

@@ -33,6 +33,14 @@ def read(path: Path, channels: str | None) -> Recording:
     columns = [_column(*described, bad) for described in zip(raw.ch_names, units, sensors, strict=True)]
     recording = from_raw(path, raw, columns, np.array(factors))
     recording.files, recording.native = files, raw
+    stated = sum(
+        len(mne.read_annotations(file, recording.rate))
+        for file in files
+        if file.suffix == ".vmrk" and file.exists()
+    )
+    # BrainVision does not state its length, so its markers are the only sign. MNE drops the first.
+    if stated > len(recording.annotations) + 1:
+        recording.notes.append(f"some markers lie past the end of {files[0].name}, which may be cut short")
     if bad:
         recording.notes.append(f"marked as bad, so not taken as signals: {', '.join(bad)}")
     try:

@@ -35,16 +35,21 @@ class Layout(NamedTuple):
     comment: str
 
 
-def rows_of(lines: Iterable[str], delimiter: str, first_line: int = 1) -> Iterator[Row]:
+def rows_of(lines: Iterable[str], delimiter: str, first_line: int = 1, strict: bool = False) -> Iterator[Row]:
     """The rows that hold anything and are not comments."""
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     # Blanked rather than skipped, which keeps the count of lines.
     lines = ("" if line.isspace() or _is_comment(line) else line for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        if any(map(str.strip, cells)) or cells == [""]:
-            yield Row(reader.line_num + first_line - 1, cells)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = first_line
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)) or cells == [""]:
+                yield Row(reader.line_num + first_line - 1, cells)
+            line = reader.line_num + first_line
+    except csv.Error as error:
+        raise Problem(f"line {line}: {error}; check that its quotation marks are in pairs") from None
 
 
 def layout_of(lines: list[str]) -> Layout:

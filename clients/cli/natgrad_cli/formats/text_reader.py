@@ -54,6 +54,10 @@ def read(path: Path, channels: str | None) -> Recording:
         c.name for i, c in zip(kept, columns, strict=True) if not (table.filled[i] or i in table.text)
     ]:
         notes.append(f"these columns are empty: {listed(empty)}")
+    for place, cells in (first.text or {}).items():
+        if columns[place].role == "text":
+            example = str(next(filter(None, cells), ""))[:30]
+            notes.append(f"column {columns[place].name!r} holds text, such as {example!r}, and is no signal")
     # Dates are kept as they were written, so only a format with a place for text can hold them.
     columns = [c._replace(role="text") if kept[i] in table.text else c for i, c in enumerate(columns)]
     return Recording(
@@ -75,7 +79,8 @@ def _parse(path: Path) -> tuple[Layout, Table]:
         text: set[int] = set()
         while True:
             file.seek(0)
-            rows = rows_of(islice(file, layout.first_line - 1, None), layout.delimiter, layout.first_line)
+            lines = islice(file, layout.first_line - 1, None)
+            rows = rows_of(lines, layout.delimiter, layout.first_line, strict=True)
             with suppress(TextAfterAll):
                 return layout, Table(rows, layout, text)
 

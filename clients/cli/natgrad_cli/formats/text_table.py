@@ -49,7 +49,13 @@ class Table:
     def _regular(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Rows of the table's width. Only at the end may there be others: a cut line, a total or a remark."""
         width, tail = len(self._layout.names), list[Row]()
+        line, skipped = 0, False
         for row in rows:
+            if row.line > line + 1 > 1 and not skipped and "\n" not in "".join(row.cells):
+                skipped = True
+                self.notes.append(
+                    f"lines with no values, such as {line + 1}, are not rows; NaN marks a lost sample"
+                )
             line, cells = row
             if len(cells) > width and not any(map(str.strip, cells[width:])):
                 del cells[width:]
