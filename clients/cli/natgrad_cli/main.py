@@ -5,6 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from natgrad_cli import learners
+from natgrad_cli.live.command import stream
+
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
@@ -93,3 +96,7 @@ def demo() -> None:
     from natgrad_cli.demo import run
 
     run()
+
+
+app.command()(stream)
+app.add_typer(learners.app, name="learners")

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from natgrad_cli.terminal import printable
+
 
 class Problem(ValueError):
     """Its message names the cause and, where there is one, the fix."""
@@ -27,4 +29,4 @@ def reported() -> Iterator[None]:
     try:
         yield
     except (Problem, Refusal, OSError) as error:
-        raise SystemExit(f"natgrad: {error}") from None
+        raise SystemExit(f"natgrad: {printable(str(error))}") from None

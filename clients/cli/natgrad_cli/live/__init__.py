@@ -1,0 +1,1 @@
+"""`natgrad stream`: a live source, through a served learner, to a sink."""
