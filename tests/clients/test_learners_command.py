@@ -65,6 +65,13 @@ def test_an_export_that_fails_leaves_the_old_file_and_no_other(learners, learner
     assert {each: each.read_bytes() for each in tmp_path.iterdir()} == {file: b"precious"}
 
 
+def test_an_export_replaces_no_pipe_and_names_a_missing_folder(learners, learner, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for path in (tmp_path / "pipe", tmp_path / "absent" / "saved"):
+        assert f"{path} is no place" in learners("export", learner.id, path, "--force", status=1)
+    assert (tmp_path / "pipe").is_fifo()
+
+
 def test_a_learner_in_use_is_deleted_only_by_force(learners, learner):
     with learner.stream():
         learners("delete", learner.id, status=1)

@@ -57,9 +57,11 @@ def export(
 ) -> None:
     """Save a learner's snapshot. The file is written whole or not at all."""
     with _client(server, token) as client:
+        if not file.parent.is_dir() or (file.exists() and not file.is_file()):
+            raise Problem(f"{file} is no place for a file")
         if file.exists() and not force:
             raise Problem(f"{file} exists; --force replaces it")
-        _write_whole(file, client.learner(learner).snapshot())
+        _write_whole(file.resolve(), client.learner(learner).snapshot())
 
 
 @app.command("import")

@@ -1,5 +1,6 @@
 """The buffer and the bridge, with sources and sinks that are lists."""
 
+import signal
 import threading
 from types import SimpleNamespace
 
@@ -9,7 +10,7 @@ import pytest
 from benchmarks.cable import Cable
 from natgrad_cli.formats.columns import numbered
 from natgrad_cli.formats.recording import Column
-from natgrad_cli.live import fitting, raw
+from natgrad_cli.live import fitting, raw, stopping
 from natgrad_cli.live.audio import captured
 from natgrad_cli.live.backlog import Backlog
 from natgrad_cli.live.bridge import Bridge
@@ -38,7 +39,7 @@ class Kept(Sink):
 
 
 def run(client, name, kind, read, sink, dtype=float, capacity=np.inf):
-    description = Description([Column("x"), Column("Marker", "marker")], 100, np.dtype(dtype))
+    description = Description([Column("x"), Column("Marker", "marker")], 1000, np.dtype(dtype))
     source, wishes = Source(description, [0], read, can_wait=False), fitting.Wishes(kind, [], None, None)
     with fitting.attached(client, name, fitting.look_up(client, name), source, wishes, False) as attached:
         Bridge(*attached, sink, None).run(source, Backlog(capacity, source.can_wait))
@@ -72,11 +73,28 @@ def test_rows_keep_their_times_and_markers_through_delay_decimation_gaps_and_run
     assert times.tolist() == np.concatenate([rows.times for rows in chunks])[::2].tolist()
     np.testing.assert_array_equal(values, np.column_stack([times, times]))
     assert lost == [10, 0]
-    assert "Gap of 20 rows (0.200 s) before row 21" in caplog.text
+    assert "Gap of 20 rows (0.020 s) before row 21" in caplog.text
     assert "Gap of unknown length before row 40" in caplog.text
 
     values, times, _ = run(client, name, "radio", lambda _: iter([counted(100, 106)]), Kept(), complex)
     assert values[:, 0].tolist() == times.tolist() == [101, 103, 105]
+
+
+def test_a_lone_talker_comes_out_in_step_on_both_sides_of_a_gap(client, name):
+    chunks = [counted(0, 700), counted(900, 1500, 200)]
+    for rows in chunks:
+        rows.values[:, 0] = np.sin(rows.times)
+    values, times, _ = run(client, name, "iva", lambda _: iter(chunks), Kept())
+    assert times.tolist() == [*range(700), *range(900, 1500)]
+    np.testing.assert_allclose(values[:, 0], np.sin(times), atol=1e-4)
+
+
+def test_an_orderly_end_that_is_stuck_is_given_up(monkeypatch):
+    monkeypatch.setattr(stopping, "_PATIENCE_SECONDS", 0.01)
+    with pytest.raises(KeyboardInterrupt), stopping.stop_on_signals(lambda: 0) as stop:
+        signal.raise_signal(signal.SIGTERM)
+        wait_until(lambda: False)
+    assert stop.is_set()
 
 
 @pytest.mark.parametrize(("capacity", "lost"), [(1000, []), (30, [70])])

@@ -31,6 +31,8 @@ class Description:
     rate: float | None
     # The narrowest that holds every value.
     dtype: np.dtype[Any]
+    # What kind of stream it is, as LSL has it, such as "EEG". Empty if the source does not say.
+    content: str = ""
     # The source's `pylsl.StreamInfo`, if it has one.
     lsl: Any = None
 

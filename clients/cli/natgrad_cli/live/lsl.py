@@ -134,7 +134,7 @@ class LslSink(Sink):
         pylsl = _pylsl()
         info = pylsl.StreamInfo(
             name,
-            lsl_metadata.content_type(product),
+            product.content,
             len(product.columns),
             product.rate or pylsl.IRREGULAR_RATE,
             "float32" if product.dtype == np.float32 else "double64",

@@ -28,12 +28,7 @@ def describe(info: Any, rate: float | None) -> Description:
     for index, channel in zip(range(count), _channels(info), strict=False):
         label, unit, sensor = (channel.child_value(name) for name in ("label", "unit", "type"))
         columns[index] = Column(label or columns[index].name, _role(label, sensor), unit, sensor)
-    return Description(columns, nominal_rate or rate, np.dtype(_DTYPES[channel_format]), info)
-
-
-def content_type(product: Description) -> str:
-    sensors = (column.sensor for column in product.columns if column.role == "signal")
-    return str(product.lsl.type()) if product.lsl else next(sensors, "")
+    return Description(columns, nominal_rate or rate, np.dtype(_DTYPES[channel_format]), info.type(), info)
 
 
 def annotate(info: Any, product: Description) -> None:

@@ -39,8 +39,8 @@ def open_source(path: Path, channels: str | None, rate: float | None, speed: flo
                 yield Rows(values, times, 0 if block.gap and not first else None)
 
     dtype = np.dtype(np.complex128 if recording.is_complex else np.float64)
-    columns = [recording.columns[index] for index in numeric]
     # LSL spells in capitals the types that MNE spells in small letters.
-    description = Description([each._replace(sensor=each.sensor.upper()) for each in columns], hertz, dtype)
-    signals = [numeric.index(index) for index in recording.signals]
-    return Source(description, signals, read, can_wait=True)
+    columns = [each._replace(sensor=each.sensor.upper()) for each in recording.columns]
+    content = columns[recording.signals[0]].sensor
+    description = Description([columns[index] for index in numeric], hertz, dtype, content)
+    return Source(description, [numeric.index(index) for index in recording.signals], read, can_wait=True)
