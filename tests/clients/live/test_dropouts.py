@@ -63,6 +63,12 @@ def test_regular_timestamps_show_each_lost_row(chunk):
     assert gaps(regular(None), kept, chunk) == {4: 1, 1001: 1, 1030: 20, 4995: 5}
 
 
+def test_a_late_last_chunk_is_no_gap():
+    times = chunks_jittered(np.random.default_rng(0))
+    times[-10:] = regular(None)[-10:] + 0.1
+    assert gaps(times, np.r_[:ROWS]) == {}
+
+
 def test_a_clock_that_is_set_back_is_a_gap_of_unknown_length():
     times = regular(None)
     times[3000:] -= 1000

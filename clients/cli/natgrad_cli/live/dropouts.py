@@ -73,7 +73,8 @@ class Dropouts:
         before, after = lateness[: len(past)], lateness[len(past) :]
         # How late each row is shown to be by those after it, which no dropout adds to.
         excess = lateness - np.minimum.accumulate(lateness[::-1])[::-1]
-        margin = 0.5 + 2 * np.quantile(excess, 0.75)
+        # The stream's last rows have had no time to fall back, so they must be much later to count.
+        margin = 0.5 + (8 if final and not len(beyond) else 2) * np.quantile(excess, 0.75)
         lately = before[-max(1, round(_PROOF_SECONDS * rate)) :]
         if after.min() - max(np.median(lately), before[-1]) <= margin:
             return 0
