@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from natgrad_cli.files import commands as files
+
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
@@ -26,6 +28,11 @@ def natgrad(
     ] = False,
 ) -> None:
     """Online natural-gradient learners for streaming signals."""
+
+
+app.command()(files.separate)
+app.command()(files.clean)
+app.command()(files.predict)
 
 
 def _setting(name: str, help: str, **more: Any) -> Any:

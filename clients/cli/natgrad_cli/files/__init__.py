@@ -1,0 +1,1 @@
+"""`natgrad separate`, `clean` and `predict`: a recording in, and a recording out."""
