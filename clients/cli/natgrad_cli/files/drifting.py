@@ -11,7 +11,7 @@ _SHORTEST_ROWS = 512
 # A link's last filters are compared with its earlier ones at these shares of the stretch. They are uneven,
 # so that a clock that drifts by whole symbols cannot slip between them.
 _PROBES, _PROBE_SYMBOLS = (0.0, 0.38, 0.77), 512
-# They may differ by this many times the error expected of the earlier ones, or by this share of the power.
+# Two models may differ by this many times their expected error, or by this share of the power.
 _ERRORS, _NEGLIGIBLE = 4, 1e-3
 
 
@@ -20,24 +20,39 @@ def follow_drift(lessons: Lessons, piece: Piece) -> list[Piece]:
     if kind == "deconvolution":
         return _follow_link(lessons, piece)
     if kind == "iva":
-        return _in_steps(lessons, piece, int(_IVA_SECONDS * lessons.settings["sample_rate"]), 0)
+        return _in_steps(lessons, piece, int(_IVA_SECONDS * lessons.settings["sample_rate"]), 0, 0)
+    return _follow_mixing(lessons, piece)
+
+
+def _follow_mixing(lessons: Lessons, piece: Piece) -> list[Piece]:
     history = lessons.history
     rates = [eta for eta in history.eta[piece.start // history.step : piece.stop // history.step] if eta]
     forgets = lessons.settings["eta"]["rule"] == "constant"
-    if rates and (forgets or history.rows_of("drift_detected", piece.start, piece.stop)):
-        memory = round(1 / float(np.median(rates[len(rates) // 2 :])))
-        if memory < (piece.stop - piece.start) / 2:
-            # Weights stand for the rows that they remember, which lie behind them.
-            return _in_steps(lessons, piece, max(memory // 2, _SHORTEST_ROWS), memory // 2)
-    return [piece]
+    if not (rates and (forgets or history.rows_of("drift_detected", piece.start, piece.stop))):
+        return [piece]
+    memory = round(1 / float(np.median(rates[len(rates) // 2 :])))
+    # Until the change that began this stretch was detected, the weights were those from before it.
+    fresh = max([piece.start + memory, *history.rows_of("change_detected", piece.start, piece.stop)])
+    # Weights stand for the rows that they remember, which lie behind them.
+    steps = _in_steps(lessons, piece, max(memory // 2, _SHORTEST_ROWS), memory // 2, fresh)
+    return [piece] if all(_same_mixing(step.model, piece.model) for step in steps) else steps
 
 
-def _in_steps(lessons: Lessons, piece: Piece, rows: int, ahead: int) -> list[Piece]:
-    """Pieces of so many rows, each with the weights from `ahead` rows after its end."""
+def _in_steps(lessons: Lessons, piece: Piece, rows: int, ahead: int, earliest: int) -> list[Piece]:
+    """Pieces of so many rows, each with the weights from `ahead` rows after its end, or from `earliest`."""
     stops = range(piece.start + rows, piece.stop - ahead, rows)
-    model_at = lessons.models_at(stop + ahead for stop in stops)
-    steps = [piece._replace(start=stop - rows, stop=stop, model=model_at(stop + ahead)) for stop in stops]
+    taken = {stop: min(max(stop + ahead, earliest), piece.stop) for stop in stops}
+    model_at = lessons.models_at(taken.values())
+    steps = [piece._replace(start=stop - rows, stop=stop, model=model_at(row)) for stop, row in taken.items()]
     return [*steps, piece._replace(start=piece.start + rows * len(steps))]
+
+
+def _same_mixing(early: Model, late: Model) -> bool:
+    """Whether two ICA models differ by no more than their own errors explain."""
+    powers = (early.weights["unmixing"] @ late.weights["mixing"]) ** 2
+    cross_talk = np.median(powers.sum(axis=1) / (powers.diagonal() + 1e-30) - 1)
+    expected = sum(10 ** (model.health["cross_talk_db"] / 10) for model in (early, late))
+    return bool(cross_talk < _ERRORS * expected)
 
 
 def _follow_link(lessons: Lessons, piece: Piece) -> list[Piece]:

@@ -1,12 +1,13 @@
 """Where learners run: in this process, or for a while on a server. Both give the same bits."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, NamedTuple, Protocol
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from typing import Any, Protocol
 from uuid import uuid4
 
 import natgrad
 from natgrad.result import Array
+from natgrad_cli.problems import Problem
 from natgrad_client import Client, Refusal
 from natgrad_client.blocking import Learner, Stream
 
@@ -79,25 +80,34 @@ class _Served:
         return self._learner.snapshot()
 
 
-class OnServer(NamedTuple):
-    client: Client
+class OnServer:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._running: list[ExitStack] = []
 
     @contextmanager
     def run(self, origin: Origin) -> Iterator[Running]:
         name = f"file-{uuid4().hex}"
-        try:
+        with ExitStack() as stack:
+            self._running.append(stack)
+            stack.callback(self._running.remove, stack)
+            stack.callback(self._delete, name)
             if isinstance(origin, bytes):
-                learner = self.client.restore(name, origin)
+                learner = self._client.restore(name, origin)
             else:
-                learner = self.client.create(name, **origin)
-            with learner.stream() as stream:
-                yield _Served(learner, stream)
-        except BaseException:
-            # The learner may not exist, or the server may be gone: the first error is the one to tell.
+                learner = self._client.create(name, **origin)
+            yield _Served(learner, stack.enter_context(learner.stream()))
+
+    def close(self) -> None:
+        """An error in the consumer of a generator leaves that generator's learner running."""
+        for stack in self._running[::-1]:
             with suppress(Refusal, OSError):
-                self.client.learner(name).delete(force=True)
-            raise
-        learner.delete(force=True)
+                stack.close()
+
+    def _delete(self, name: str) -> None:
+        # The learner may never have been made, or the server may be gone: that error is the one to tell.
+        with suppress(Refusal, OSError):
+            self._client.learner(name).delete(force=True)
 
 
 @contextmanager
@@ -105,5 +115,9 @@ def open_host(server: str, token: str | None) -> Iterator[Host]:
     if not server:
         yield InProcess()
         return
-    with Client(server, token=token) as client:
-        yield OnServer(client)
+    try:
+        client = Client(server, token=token)
+    except ValueError as error:
+        raise Problem(f"--server: {error}") from None
+    with client, closing(OnServer(client)) as host:
+        yield host

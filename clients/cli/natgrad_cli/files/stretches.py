@@ -14,7 +14,7 @@ from natgrad_cli.files.onset import find_onset
 _CHANNEL_LAGS = {"channel_set_aside": PATIENCE, "channel_rejoined": RECOVERY}
 _CHANGES = ("change_detected", "change_reverted", "source_lost")
 # How far before its event the onset of a change is sought.
-_ICA_ROWS, _IVA_SECONDS, _LINK_SYMBOLS = 4096, 6, 4096
+_ICA_ROWS, _REVERTED_ROWS, _IVA_SECONDS, _LINK_SYMBOLS = 16384, 4096, 6, 4096
 
 
 class Cut(NamedTuple):
@@ -65,8 +65,8 @@ def _changes(lessons: Lessons) -> list[Cut]:
 def _longest_lag(lessons: Lessons, event: Event) -> int:
     settings = lessons.settings
     if settings["kind"] == "ica":
-        lag: int = event.data.get("rows_ago", 0)
-        return lag + max(lag // 2, _ICA_ROWS // 2) if lag else _ICA_ROWS
+        # The learner's own guess is late for a change that it first took for a drift.
+        return int(2 * event.data["rows_ago"] + _ICA_ROWS) if event.data else _REVERTED_ROWS
     if settings["kind"] == "iva":
         return int(_IVA_SECONDS * settings["sample_rate"])
     return int(_LINK_SYMBOLS * settings["samples_per_symbol"])

@@ -37,6 +37,10 @@ def check_size(settings: dict[str, Any], rows: int) -> None:
 def check_mixture(lessons: Lessons, models: list[Model]) -> None:
     """There must have been several signals, or for a link one, at some time."""
     settings = lessons.settings
+
+    def signals_in(model: Model) -> int:
+        return int(model.health.get("rank", settings["channels"] - len(model.health["set_aside"])))
+
     if settings["kind"] == "deconvolution":
         if not lessons.history.rows_of("acquired"):
             raise Problem(
@@ -45,12 +49,8 @@ def check_mixture(lessons: Lessons, models: list[Model]) -> None:
             )
     elif all(model.status == "warming_up" for model in models):
         raise Problem("there is nothing to separate: the channels are flat or missing, or all but so")
-    elif all(
-        model.health.get("rank", settings["channels"] - len(model.health["set_aside"])) < 2
-        for model in models
-    ):
-        if settings.get("components") != 1:
-            raise Problem("there is nothing to separate: the channels hold one signal between them")
+    elif max(map(signals_in, models)) < min(2, settings.get("components", 2)):
+        raise Problem("there is nothing to separate: the channels hold one signal between them")
 
 
 def check_not_gaussian(lessons: Lessons, models: list[Model]) -> None:
