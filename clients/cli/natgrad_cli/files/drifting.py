@@ -32,7 +32,7 @@ def _follow_mixing(lessons: Lessons, piece: Piece) -> list[Piece]:
         return [piece]
     memory = round(1 / float(np.median(rates[len(rates) // 2 :])))
     # Until the change that began this stretch was detected, the weights were those from before it.
-    fresh = max([piece.start + memory, *history.rows_of("change_detected", piece.start, piece.stop)])
+    fresh = memory + max([piece.start, *history.rows_of("change_detected", piece.start, piece.stop)])
     # Weights stand for the rows that they remember, which lie behind them.
     steps = _in_steps(lessons, piece, max(memory // 2, _SHORTEST_ROWS), memory // 2, fresh)
     return [piece] if all(_same_mixing(step.model, piece.model) for step in steps) else steps
