@@ -16,6 +16,8 @@ from natgrad_cli.files.learning import Lessons
 _WINDOW_ROWS, LEAST_ROWS = 4096, 320
 # A long recording gives chance many tries, so a choice takes this share of the windows.
 _SHARE = 0.1
+# From this much evidence on, a component goes if the stream took it for an artefact too.
+_DOUBTFUL = 0.5
 
 # For each component that is to go, the reasons: "blinks", "asked", or the index of a reference channel.
 Reasons = dict[int, list[str | int]]
@@ -61,7 +63,7 @@ def _judged(lessons: Lessons, pieces: list[Piece], clean: Clean) -> Reasons | No
     rate, weights = lessons.settings.get("sample_rate"), pieces[-1].model.weights
     if not (rank := pieces[-1].model.health["rank"]):
         return None
-    mixing, votes = weights["mixing"][:, :rank], []
+    mixing, scores = weights["mixing"][:, :rank], []
     causes: list[str | int] = [*clean.references, *["blinks"] * clean.blinks]
     for window in _windows(lessons, pieces, stride_of(rate)):
         components = window[:, :rank]
@@ -69,14 +71,23 @@ def _judged(lessons: Lessons, pieces: list[Piece], clean: Clean) -> Reasons | No
         evidence = [reference_evidence(components, channels[:, [int(lead)]]) for lead in clean.references]
         if clean.blinks and rate:
             evidence.append(blink_evidence(components, channels, mixing, rate / stride_of(rate)))
-        votes.append(np.array(evidence) >= 1)
-    if not votes:
+        scores.append(evidence)
+    if not scores:
         return None
-    chosen = np.mean(votes, axis=0) >= _SHARE
+    chosen, doubtful = (np.mean(np.array(scores) >= least, axis=0) >= _SHARE for least in (1, _DOUBTFUL))
+    if doubtful.any() and not chosen.any():
+        chosen = doubtful & np.isin(np.arange(rank), _streams_choice(lessons, clean, pieces[-1].model.row))
     return {
         int(component): [causes[cause] for cause in np.flatnonzero(chosen[:, component])]
         for component in np.flatnonzero(chosen.any(axis=0))
     }
+
+
+def _streams_choice(lessons: Lessons, clean: Clean, row: int) -> list[int]:
+    """With few channels, later artefacts crowd into the blinks' component and blur what once was plain."""
+    automatic = {"references": clean.references, "blinks": clean.blinks}
+    again = Lessons(lessons.host, lessons.settings | {"clean": automatic}, lessons.spool, lessons.bar)
+    return list(again.models_at([row])(row).health["removed"])
 
 
 def _windows(lessons: Lessons, pieces: list[Piece], stride: int) -> Iterator[Array]:

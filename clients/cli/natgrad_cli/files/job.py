@@ -16,7 +16,7 @@ from natgrad_cli.files.progress import Bar, progress_bar
 from natgrad_cli.files.spool import Spool, chunk_rows
 from natgrad_cli.formats.reading import open_recording
 from natgrad_cli.formats.recording import Block, Column, Recording
-from natgrad_cli.formats.writing import open_output
+from natgrad_cli.formats.writing import check_target, open_output
 from natgrad_cli.problems import Problem, reported, require
 
 _MOST_NAMES, _MOST_EVENTS = 12, 8
@@ -100,7 +100,7 @@ class Job:
                 output.write(block)
                 if self.request.report:
                     glance.add(block.values)
-        self.lines += output.notes
+        self.lines += map(_noted, output.notes)
         self.say(f"Wrote {path}: {rows:,} rows of {len(columns)} column{'s' * (len(columns) != 1)}.")
         return glance
 
@@ -115,7 +115,10 @@ def started(command: str, request: Request) -> Iterator[Job]:
                 recording = open_recording(request.input, request.channels, request.rate)
                 _check_places(request, recording)
                 rate = f" at {recording.rate:.8g} Hz" if recording.rate else ""
-                lines += [f"Read {request.input}: {recording.rows:,} rows{rate}.", *recording.notes]
+                lines += [
+                    f"Read {request.input}: {recording.rows:,} rows{rate}.",
+                    *map(_noted, recording.notes),
+                ]
                 with TemporaryDirectory(prefix=".natgrad-", dir=request.output.parent) as scratch:
                     job = Job(request, recording, host, bar, Path(scratch), lines)
                     yield job
@@ -130,14 +133,14 @@ def started(command: str, request: Request) -> Iterator[Job]:
                 typer.echo(line)
 
 
+def _noted(note: str) -> str:
+    return f"Note: {note}."
+
+
 def _check_places(request: Request, recording: Recording) -> None:
     for path in filter(None, (request.output, request.report)):
-        if not path.parent.is_dir():
-            raise Problem(f"cannot write {path}: there is no folder {path.parent}")
+        check_target(path, recording)
     if report := request.report:
         require("matplotlib", "report")
-        inputs = [recording.path, *recording.files]
-        if report.exists() and any(report.samefile(path) for path in inputs):
-            raise Problem(f"the report would replace the input, {report}; choose another name")
-        if report.suffix.lower() not in (".html", ".htm") or report.is_dir():
+        if report.suffix.lower() not in (".html", ".htm"):
             raise Problem(f"the report is a web page, so it needs a file name that ends in .html: {report}")

@@ -10,6 +10,8 @@ from natgrad_cli.files.learning import Lessons, Model
 _FRAME_SECONDS = 0.032
 # Added to misfits, whose usual size is 1, so that one that is small by chance has no great say.
 _FLOOR = 0.1
+# A model seems better by about this much on the few frames that it was learned from.
+_FLATTERY = 0.1
 
 
 def find_onset(lessons: Lessons, before: Model, after: Model, start: int, stop: int) -> int:
@@ -22,6 +24,13 @@ def find_onset(lessons: Lessons, before: Model, after: Model, start: int, stop: 
     step = settings.get("samples_per_symbol", 1)
     misfits = [_misfit(y, model) + _FLOOR for y, model in zip(outputs, models, strict=True)]
     return start + step * _step_in(np.log(misfits[0] / misfits[1]), old.any(axis=1) & new.any(axis=1))
+
+
+def serves_as_well(lessons: Lessons, own: Model, later: Model, start: int, stop: int) -> bool:
+    """Whether a later model of a room separates these rows as well as their own does."""
+    old, new = (applied(lessons, model, start, stop) for model in (own, later))
+    advantages, weights = _speech_advantage(old, new, round(_FRAME_SECONDS * lessons.settings["sample_rate"]))
+    return bool(advantages @ weights >= -_FLATTERY * weights.sum())
 
 
 def _misfit(y: Array, model: Model) -> Array:

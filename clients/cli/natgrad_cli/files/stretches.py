@@ -8,7 +8,7 @@ from natgrad.result import Event
 from natgrad_cli.files.applying import Piece
 from natgrad_cli.files.drifting import follow_drift
 from natgrad_cli.files.learning import Lessons, Model
-from natgrad_cli.files.onset import find_onset
+from natgrad_cli.files.onset import find_onset, serves_as_well
 
 # How long before its event a channel failed or recovered.
 _CHANNEL_LAGS = {"channel_set_aside": PATIENCE, "channel_rejoined": RECOVERY}
@@ -57,8 +57,12 @@ def _changes(lessons: Lessons) -> list[Cut]:
     onset = 0
     for (event, earliest, _), (before, after) in zip(searches, pairwise(map(model_at, ends)), strict=True):
         lessons.bar.stage("Finding where the mixing changed")
-        onset = find_onset(lessons, before, after, max(earliest, onset), event.row)
-        cuts.append(Cut(onset, onset, event.code))
+        found = find_onset(lessons, before, after, max(earliest, onset), event.row)
+        # IVA also reports a change when it finds that it learned the last one badly.
+        corrects = lessons.settings["kind"] == "iva" and earliest < onset < found
+        if not (corrects and serves_as_well(lessons, before, after, onset, found)):
+            onset = found
+            cuts.append(Cut(onset, onset, event.code))
     return cuts
 
 

@@ -48,7 +48,7 @@ def check_mixture(lessons: Lessons, models: list[Model]) -> None:
                 "--samples-per-symbol 2, at two"
             )
     elif all(model.status == "warming_up" for model in models):
-        raise Problem("there is nothing to separate: the channels are flat or missing, or all but so")
+        raise Problem("there is nothing to separate: the channels are flat or missing, or seldom change")
     elif max(map(signals_in, models)) < min(2, settings.get("components", 2)):
         raise Problem("there is nothing to separate: the channels hold one signal between them")
 
