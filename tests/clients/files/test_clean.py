@@ -6,7 +6,8 @@ import pytest
 from scipy import signal
 
 import natgrad
-from benchmarks.recordings import DATA
+from benchmarks.measures import highpass
+from benchmarks.recordings import DATA, biosignal
 from tests.clients.files.scenes import (
     BLINK_PATTERN,
     ELECTRODES,
@@ -127,3 +128,12 @@ def test_the_eeglab_recording_loses_its_blinks_and_keeps_the_rest(run):
         signal.welch(raw.get_data(["O1", "Oz", "O2"]), 128)[1][:, 16:25].sum() for raw in (before, after)
     ]
     assert alpha[1] == pytest.approx(alpha[0], rel=0.03)
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/data")
+def test_blinks_go_from_a_few_channels_that_also_hold_larger_artefacts(run):
+    x, rate, _ = biosignal("openbci8")
+    cleaned, _ = run.on(x, f"clean --rate {rate}")
+    before, after = (highpass(rows, rate)[:, :2] for rows in (x, cleaned))
+    flutter = slice(round(15.5 * rate), round(16.5 * rate))
+    assert after[flutter].std() < 0.5 * before[flutter].std()

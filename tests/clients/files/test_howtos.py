@@ -17,7 +17,7 @@ def follow(run, page):
 
 def test_two_talkers(run):
     names = follow(run, "howto-talkers.md")
-    voices = np.column_stack([names["a"], np.roll(names["b"], 5)])
+    voices = np.column_stack([names["a"][5:], names["b"][:-5]])
     assert leakage_db(soundfile.read("talkers.wav")[0][:16_000], voices[:16_000]) < -20
 
 

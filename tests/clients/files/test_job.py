@@ -134,7 +134,7 @@ def test_a_terminal_shows_progress_and_stdout_does_not(tmp_path):
         line, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, stderr=terminal
     ) as child:
         os.close(terminal)
-        with open(screen, "rb", buffering=0) as display, suppress(OSError):
+        with os.fdopen(screen, "rb", buffering=0) as display, suppress(OSError):
             while part := display.read(4096):
                 shown += part
         said = child.stdout.read()

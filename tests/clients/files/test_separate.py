@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from scipy import signal
 
 import natgrad
 from benchmarks import measures, mixtures, radio, rooms
@@ -32,6 +33,16 @@ def test_a_change_of_mixing_is_cut_at_its_onset(run, seed, channels, uniform):
     assert onsets(said) == [pytest.approx(25_123, abs=20)]
     for start in (0, 24_800, 25_143, 49_700):
         assert leakage_db(y[start : start + 300], sources[start : start + 300]) < -28
+
+
+def test_a_long_coloured_recording_is_separated_as_well_as_by_the_stream_and_its_change_is_found(run):
+    x, sources = (signal.lfilter([1], [1, -0.7], rows, axis=0) for rows in switched(0, 200_000, 160_000, 8))
+    y, said = run.on(x, "separate")
+    ica = natgrad.ICA(8)
+    ica.process(x[:160_000])
+    streamed = leakage_db(x[:2000] @ ica.unmixing.T, sources[:2000])
+    assert leakage_db(y[:2000], sources[:2000]) < streamed + 0.5
+    assert onsets(said) == [pytest.approx(160_000, abs=20)]
 
 
 def test_a_turning_mixing_is_followed_from_the_start(run):

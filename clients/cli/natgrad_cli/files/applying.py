@@ -1,5 +1,6 @@
 """Runs a model over any rows of the recording: aligned with them, and with no transient at their start."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -68,8 +69,10 @@ def primed(
 
 def _slope(rows: Array) -> Array:
     """Of each column, from the medians of its halves, which artefacts do not move."""
-    first, second = (np.ma.median(np.ma.masked_invalid(half), axis=0) for half in np.array_split(rows, 2))
-    return np.asarray(np.ma.filled((second - first) / (len(rows) / 2), 0.0))
+    halves = np.array_split(np.where(np.isfinite(rows), rows, np.nan), 2)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A half may be all missing.
+        first, second = (np.nanmedian(half, axis=0) for half in halves)
+    return np.asarray(np.nan_to_num((second - first) / (len(rows) / 2)))
 
 
 def _unmixed(lessons: Lessons, piece: Piece) -> Iterator[Array]:

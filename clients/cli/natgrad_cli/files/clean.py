@@ -78,7 +78,7 @@ class Cleaning:
 
     def _blocks(self) -> Iterator[Block]:
         job = self._job
-        lessons = self._lessons = job.lessons(self._settings, self._columns)
+        lessons = self._lessons = job.lessons(self._settings, self._columns, self._causal)
         chunks = self._as_streamed(lessons) if self._causal else self._by_stretch(lessons)
         places = [self._columns.index(column) for column in self._cleaned]
         if self._cleaned == list(range(len(job.recording.columns))):

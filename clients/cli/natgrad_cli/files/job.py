@@ -81,14 +81,14 @@ class Job:
     def blocks(self) -> Iterator[Block]:
         return self.recording.blocks(chunk_rows(len(self.recording.columns)))
 
-    def lessons(self, settings: dict[str, Any], columns: list[int]) -> Lessons:
+    def lessons(self, settings: dict[str, Any], columns: list[int], causal: bool) -> Lessons:
         """Read these columns, for a learner with these settings."""
         spool = Spool(self.scratch / "signals", len(columns), self.recording.is_complex)
         self.bar.stage("Reading", self.recording.rows)
         for block in self.blocks():
             spool.append(block.values[:, columns], block.gap)
             self.bar.advance(len(block.values))
-        return Lessons(self.host, settings, spool, self.bar)
+        return Lessons(self.host, settings, spool, self.bar, causal)
 
     def write(self, blocks: Iterable[Block], columns: list[Column], stride: int = 1) -> Glance:
         """Open the output before the first block is made, so that a bad name is refused before the work."""

@@ -13,6 +13,8 @@ from natgrad_cli.files.progress import Bar
 from natgrad_cli.files.spool import Spool
 
 _TRACE_POINTS = 2000
+# Every so many rows, more than its reservoir holds, an ICA that has converged stops replaying.
+_HAND_OVER_ROWS = 2**16
 
 
 @dataclass(eq=False)
@@ -55,21 +57,22 @@ class Lessons:
     with one stationary stretch, the usual kind, the cost of checkpoints.
     """
 
-    def __init__(self, host: Host, settings: dict[str, Any], spool: Spool, bar: Bar) -> None:
+    def __init__(
+        self, host: Host, settings: dict[str, Any], spool: Spool, bar: Bar, causal: bool = False
+    ) -> None:
         self.host, self.settings, self.spool, self.bar = host, settings, spool, bar
         self.history = History.of(spool.rows)
         self._models: dict[int, Model] = {}
+        self._hands_over = not causal and settings["kind"] == "ica" and settings["eta"]["rule"] == "auto"
 
     def stream(self, name: str) -> Iterator[tuple[Array, Any]]:
         """The first pass: each chunk with its result, and at last no rows with the flush of any delay."""
         self.bar.stage("Compiling kernels, unless they are cached")
         with self.host.run(self.settings) as learner:
             self.bar.stage(name, self.spool.rows)
-            for chunk in self.spool.chunks(0, self.spool.rows):
-                result = learner.process(chunk.values, gap=chunk.gap)
+            for rows, result in self._feed(learner, self.spool.rows):
                 self.history.add(result)
-                self.bar.advance(len(chunk.values))
-                yield chunk.values, result
+                yield rows, result
             self._keep(learner)
             if learner.delay:
                 yield self.spool.read(0, 0), learner.flush()
@@ -83,11 +86,23 @@ class Lessons:
             self.bar.stage("Learning each stretch", missing[-1])
             with self.host.run(self.settings) as learner:
                 for row in missing:
-                    for chunk in self.spool.chunks(learner.position, row):
-                        learner.process(chunk.values, gap=chunk.gap)
-                        self.bar.advance(len(chunk.values))
+                    for _ in self._feed(learner, row):
+                        pass
                     self._keep(learner)
         return self._models.__getitem__
+
+    def _feed(self, learner: Running, stop: int) -> Iterator[tuple[Array, Any]]:
+        while (start := learner.position) < stop:
+            if self._hands_over and start % _HAND_OVER_ROWS == 0 and learner.status == "converged":
+                # Replay keeps a stream at the batch solution at every row, and is most of its cost. Here only
+                # the end counts, which one step a block reaches as well. Any other rule ends the replay.
+                learner.update(eta={"rule": "inverse_time"})
+                learner.update(eta=self.settings["eta"])
+            for chunk in self.spool.chunks(
+                start, min(start - start % _HAND_OVER_ROWS + _HAND_OVER_ROWS, stop)
+            ):
+                yield chunk.values, learner.process(chunk.values, gap=chunk.gap)
+                self.bar.advance(len(chunk.values))
 
     def _keep(self, learner: Running) -> None:
         row, weights = learner.position, {}

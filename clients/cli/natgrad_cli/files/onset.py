@@ -19,11 +19,13 @@ def find_onset(lessons: Lessons, before: Model, after: Model, start: int, stop: 
     models, settings = (before, after), lessons.settings
     old, new = outputs = [np.nan_to_num(applied(lessons, model, start, stop)) for model in models]
     if settings["kind"] == "iva":
-        step = round(_FRAME_SECONDS * settings["sample_rate"])
+        step: int = round(_FRAME_SECONDS * settings["sample_rate"])
         return start + step * _step_in(*_speech_advantage(old, new, step))
     step = settings.get("samples_per_symbol", 1)
     misfits = [_misfit(y, model) + _FLOOR for y, model in zip(outputs, models, strict=True)]
-    return start + step * _step_in(np.log(misfits[0] / misfits[1]), old.any(axis=1) & new.any(axis=1))
+    return start + step * _step_in(
+        np.log(misfits[0] / misfits[1]), np.asarray(old.any(axis=1) & new.any(axis=1))
+    )
 
 
 def serves_as_well(lessons: Lessons, own: Model, later: Model, start: int, stop: int) -> bool:
