@@ -1,6 +1,5 @@
 """The header of EDF and BDF. MNE hides each channel's rate and scale, and no library writes as a stream."""
 
-import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,8 @@ BYTES = 256
 EDF_VERSION, BDF_VERSION = "0", "\xffBIOSEMI"
 # What MNE, too, calls the rows that fill a last record.
 PADDING = "BAD_ACQ_SKIP"
+# The date and time that EDF+ gives a recording whose start is not known.
+NO_START = ("01.01.85", "00.00.00")
 
 
 class General(NamedTuple):
@@ -37,6 +38,10 @@ class Channel(NamedTuple):
     samples: str = "1"
     reserved: str = ""
 
+    @property
+    def is_annotations(self) -> bool:
+        return self.label in ("EDF Annotations", "BDF Annotations")
+
     def scale(self) -> tuple[float, float]:
         """physical = gain · digital + offset"""
         low, high, bottom, top = map(number, self[3:7])
@@ -55,6 +60,13 @@ class Header(NamedTuple):
     @property
     def sample_bytes(self) -> int:
         return 3 if self.general.version == BDF_VERSION else 2
+
+    def place(self, record: int, channel: int = 0) -> int:
+        """The byte at which a channel's samples start within a record."""
+        samples = [int(each.samples) for each in self.channels]
+        return BYTES * (len(samples) + 1) + self.sample_bytes * (
+            record * sum(samples) + sum(samples[:channel])
+        )
 
     def to_bytes(self) -> bytes:
         fields = [*zip(self.general, GENERAL_WIDTHS, strict=True)]
@@ -81,9 +93,3 @@ def read_header(path: Path) -> Header:
 
 def number(field: str) -> float:
     return float(field.replace(",", "."))
-
-
-def in_ascii(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", text.replace("µ", "u").replace("μ", "u").replace("°", "deg"))
-    kept = (letter for letter in plain if not unicodedata.combining(letter))
-    return "".join(letter if " " <= letter <= "~" else "_" for letter in kept)

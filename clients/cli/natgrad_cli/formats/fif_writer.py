@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from natgrad_cli.formats.columns import listed
+from natgrad_cli.formats.columns import in_ascii, listed
 from natgrad_cli.formats.output import Output
 from natgrad_cli.formats.recording import Array, Block, Column
 from natgrad_cli.formats.sensors import SI_FACTORS, SI_UNITS, VOLTAGE_SENSORS
@@ -15,6 +15,8 @@ from natgrad_cli.problems import require
 
 # Single precision holds whole numbers exactly up to here.
 EXACT_IN_SINGLE = 2**24
+# FIF counts the seconds since 1970 in 32 bits.
+LATEST_SECOND = 2**31
 
 
 class Writer(Output):
@@ -66,10 +68,9 @@ class Writer(Output):
         return self._mne.Annotations(onsets, durations, texts, ch_names=channels)
 
     def _carried_info(self) -> Any:
-        source = self.plan.source
-        if not self._raw or self.plan.rate != source.rate or not set(self.columns) <= set(source.columns):
+        if not self._raw or self.plan.rate != self.plan.source.rate or None in self.origins:
             return None
-        info = self._mne.pick_info(self._raw.info, [source.columns.index(column) for column in self.columns])
+        info = self._mne.pick_info(self._raw.info, self.origins)
         # The input's integers needed a calibration. Floats need none, and codes stay exact without one.
         for channel in info["chs"]:
             channel["cal"] = channel["range"] = 1.0
@@ -78,11 +79,16 @@ class Writer(Output):
 
     def _new_info(self) -> Any:
         names = [column.name for column in self.columns]
-        info = self._mne.create_info(names, self.needed_rate(), list(map(_sensor, self.columns)))
+        info = self._mne.create_info(
+            [in_ascii(name) for name in names], self.needed_rate(), list(map(_sensor, self.columns))
+        )
         if changed := [new for old, new in zip(names, info.ch_names, strict=True) if old != new]:
-            self.notes.append(f"FIF needs names that differ, so some became {listed(changed)}")
-        if start := self.plan.source.start:
+            self.notes.append(f"FIF needs distinct ASCII names, so some became {listed(changed)}")
+        start = self.plan.source.start
+        if start and abs(start.timestamp()) < LATEST_SECOND:
             info.set_meas_date(start.astimezone(UTC))
+        elif start:
+            self.notes.append(f"FIF cannot hold a start in {start.year}")
         return info
 
 
