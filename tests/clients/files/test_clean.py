@@ -6,7 +6,6 @@ import pytest
 from scipy import signal
 
 import natgrad
-from benchmarks.measures import highpass
 from benchmarks.recordings import DATA, biosignal
 from tests.clients.files.scenes import (
     BLINK_PATTERN,
@@ -134,6 +133,7 @@ def test_the_eeglab_recording_loses_its_blinks_and_keeps_the_rest(run):
 def test_blinks_go_from_a_few_channels_that_also_hold_larger_artefacts(run):
     x, rate, _ = biosignal("openbci8")
     cleaned, _ = run.on(x, f"clean --rate {rate}")
-    before, after = (highpass(rows, rate)[:, :2] for rows in (x, cleaned))
+    band = signal.butter(4, [1, 15], "bandpass", fs=rate, output="sos")  # The mains is larger still.
+    before, after = (signal.sosfiltfilt(band, rows[:, :2], axis=0) for rows in (x, cleaned))
     flutter = slice(round(15.5 * rate), round(16.5 * rate))
     assert after[flutter].std() < 0.5 * before[flutter].std()
