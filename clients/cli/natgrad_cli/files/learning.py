@@ -13,8 +13,8 @@ from natgrad_cli.files.progress import Bar
 from natgrad_cli.files.spool import Spool
 
 _TRACE_POINTS = 2000
-# Every so many rows, more than its reservoir holds, an ICA that has converged stops replaying.
-_HAND_OVER_ROWS = 2**16
+# Every so many rows, more than its reservoir holds, an ICA with this little cross-talk stops replaying.
+_HAND_OVER_ROWS, _HAND_OVER_DB = 2**16, -15
 
 
 @dataclass(eq=False)
@@ -93,7 +93,7 @@ class Lessons:
 
     def _feed(self, learner: Running, stop: int) -> Iterator[tuple[Array, Any]]:
         while (start := learner.position) < stop:
-            if self._hands_over and start % _HAND_OVER_ROWS == 0 and learner.status == "converged":
+            if self._hands_over and start % _HAND_OVER_ROWS == 0 and _has_found_the_sources(learner):
                 # Replay keeps a stream at the batch solution at every row, and is most of its cost. Here only
                 # the end counts, which one step a block reaches as well. Any other rule ends the replay.
                 learner.update(eta={"rule": "inverse_time"})
@@ -112,3 +112,8 @@ class Lessons:
         else:
             path.write_bytes(learner.snapshot())
         self._models[row] = Model(row, learner.status, learner.eta, learner.health(), weights, path)
+
+
+def _has_found_the_sources(ica: Running) -> bool:
+    """η is 1 / the rows that it remembers, which are few soon after a change."""
+    return bool(0 < ica.eta < 2 / _HAND_OVER_ROWS and ica.health()["cross_talk_db"] <= _HAND_OVER_DB)
