@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -46,8 +47,9 @@ class Cleaning:
         if leads:
             job.say(f"Reference leads: {job.listed(leads)}. --references chooses others.")
         self._check_choice()
-        fixed = {"kind": "ica", "channels": len(self._columns), "sample_rate": recording.rate}
-        self._settings = configured(fixed | {"clean": self._clean}, {}, job.request.assignments)
+        fixed: dict[str, Any] = {"kind": "ica", "channels": len(self._columns), "sample_rate": recording.rate}
+        fixed |= {"clean": self._clean, "passthrough": ()}
+        self._settings = configured(fixed, {}, job.request.assignments)
         if not causal:
             del self._settings["clean"]
         verdicts.check_size(self._settings, recording.rows)

@@ -45,6 +45,8 @@ class Glance:
         whole = len(rows) - len(rows) % self._segment
         segments, self._pending = rows[:whole].reshape(-1, self._segment, rows.shape[1]), rows[whole:]
         window = np.hanning(self._segment + 2)[1:-1, None]
-        centred = np.nan_to_num(segments - segments.mean(axis=1, keepdims=True), posinf=0, neginf=0)
+        # An electrode's offset would leak over all else, but in I/Q 0 Hz is the middle of the band.
+        offsets = 0 if np.iscomplexobj(rows) else segments.mean(axis=1, keepdims=True)
+        centred = np.nan_to_num(segments - offsets, posinf=0, neginf=0)
         scale = self._segment / (self.rows * (self.rate or 1) * np.sum(window**2))
         self.power += scale * (np.abs(np.fft.fft(centred * window, axis=1)) ** 2).sum(axis=0)

@@ -68,17 +68,22 @@ def cleaning_figures(
     ]
 
 
-def prediction_figures(history: History, glance: Glance, target: Column) -> Figures:
+def prediction_figures(history: History, glance: Glance, misses: Glance, target: Column) -> Figures:
     label = _plain(f"{target.name} {target.unit}".strip())
-    whole, (axis,) = _figure(1, 1, 3)
+    whole, (axis, below) = _figure(2, 1, 4.5, sharex=True, height_ratios=[2, 1])
     for column, colour, name in ((-2, _GREY, "target"), (-1, _BLUE, "prediction")):
         _band(axis, glance, column, colour, name)
-    axis.set(xlabel=_time_label(glance.rate), ylabel=label)
+    axis.set_ylabel(label)
+    _band(below, misses, 0, _RED, "")
+    below.set(xlabel=_time_label(glance.rate), ylabel="target − prediction")
+    # The first guesses are wild, and would flatten the rest.
+    if limit := 2 * np.percentile(np.abs(np.nan_to_num([misses.low, misses.high], posinf=0, neginf=0)), 99):
+        below.set_ylim(-limit, limit)
     _legend(axis)
     end, (trace, scatter) = _figure(1, 2, 3.4, width_ratios=[2.4, 1])
     targets, predictions = glance.tail[:, -2:].T
     times = (glance.rows - len(targets) + np.arange(len(targets))) / (glance.rate or 1)
-    trace.plot(times[-300:], targets[-300:], color=_GREY, linewidth=2, label="target")
+    trace.plot(times[-300:], targets[-300:], "o", color=_GREY, markersize=4, label="target")
     trace.plot(times[-300:], predictions[-300:], color=_BLUE, linewidth=1, label="prediction")
     trace.set(xlabel=_time_label(glance.rate), ylabel=label)
     _legend(trace)

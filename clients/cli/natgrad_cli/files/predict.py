@@ -8,6 +8,7 @@ import numpy as np
 
 import natgrad
 from natgrad.result import Array
+from natgrad_cli.files.glance import Glance
 from natgrad_cli.files.job import Job
 from natgrad_cli.files.learning import History
 from natgrad_cli.files.settings import configured
@@ -75,6 +76,7 @@ class Prediction:
             {"kind": kind, "inputs": len(self._inputs)}, defaults, job.request.assignments
         )
         self._history = History.of(recording.rows)
+        self._misses = Glance(recording.rows, recording.rate)
 
     def run(self) -> None:
         job = self._job
@@ -84,7 +86,7 @@ class Prediction:
         if job.request.report:
             from natgrad_cli.files.plots import prediction_figures
 
-            job.figures = prediction_figures(self._history, glance, target)
+            job.figures = prediction_figures(self._history, glance, self._misses, target)
 
     def _blocks(self) -> Iterator[Block]:
         job, errors, unknown = self._job, Errors(), 0
@@ -100,6 +102,8 @@ class Prediction:
                     raise Problem(str(error)) from None
                 self._history.add(result)
                 errors.add(rows[:, -1], result.signals[:, 0])
+                if job.request.report:
+                    self._misses.add(rows[:, -1:] - result.signals)
                 unknown += int(np.isnan(rows[:, -1]).sum())
                 cells = block.text or {}
                 text = {place: cells[column] for place, column in enumerate(self._kept) if column in cells}

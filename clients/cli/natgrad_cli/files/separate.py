@@ -18,6 +18,8 @@ from natgrad_cli.problems import Problem
 _AUDIO = (".wav", ".flac", ".ogg", ".aif", ".aiff", ".mp3")
 # Below this a sound file is a container for something else, such as an ECG.
 _LEAST_AUDIO_RATE = 4000
+# The learner's estimate of cross-talk holds only if its model does, so it is told only when it is bad.
+_ROUGH_DB = -15
 _OUTPUT_NAMES = {"ica": "IC", "iva": "talker", "deconvolution": "source"}
 
 
@@ -109,12 +111,13 @@ def _say_quality(job: Job, lessons: Lessons) -> None:
         width = len(lessons.final.weights["unmixing"])
         if health["rank"] < width:
             job.say(f"The channels hold {health['rank']} independent signals; the other components are zero.")
-        job.say(f"Expected cross-talk of the median component: {health['cross_talk_db']:.0f} dB.")
+        if (cross_talk := health["cross_talk_db"]) > _ROUGH_DB:
+            job.say(
+                f"The weaker components are rough: expect {cross_talk:.0f} dB of cross-talk in half of all."
+            )
     elif settings["kind"] == "deconvolution":
         found, width = len(health["acquired"]), len(health["scores"])
         if found < width:
             job.say(f"At the end {found} of {width} outputs have a source: {health['acquired']}.")
-        else:
-            job.say(f"Expected excess interference: {health['excess_isi_db']:.0f} dB.")
     if bad := health["bad_rows"]:
         job.say(f"{bad:,} rows have missing samples, and were not learned from.")
