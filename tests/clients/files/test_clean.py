@@ -60,6 +60,16 @@ def test_a_heartbeat_is_found_by_its_lead_and_all_other_columns_are_kept(run):
     assert "Removed nothing" in run("clean in.csv -o out.csv --references none --channels 3-10")
 
 
+def test_offsets_that_jump_in_a_gap_leave_no_transient(run):
+    half = len(BRAIN) // 2
+    after_gap = np.arange(len(BRAIN)) >= half
+    jumps = np.outer(after_gap, np.linspace(-3000, 5000, 8))
+    times = {"time": np.arange(len(BRAIN)) / RATE + 30 * after_gap}
+    write_table("in.csv", times | dict(zip(ELECTRODES, (BRAIN + BLINKS + jumps).T, strict=True)))
+    run("clean in.csv -o out.npy")
+    assert error_db(np.load("out.npy")[:, 1:] - jumps, slice(half, half + 5 * RATE)) < -17
+
+
 @pytest.mark.parametrize("flags", ["", "--causal"])
 def test_a_missing_sample_costs_no_other_sample(run, flags):
     x = BRAIN + BLINKS

@@ -24,7 +24,7 @@ def blinking():
 
 
 CASES = {
-    "ica": (lambda: switched(0, 24_000, 12_000)[0], "separate"),
+    "ica": (lambda: switched(0, 100_000, 80_000)[0], "separate"),
     "iva": (lambda: talkers(0, 4).sum(axis=0), "separate --kind iva --rate 8000"),
     "link": (lambda: radio.shaped_link(0, 6000)[0], "separate --samples-per-symbol 2"),
     "clean": (blinking, "clean --rate 128"),
@@ -122,7 +122,7 @@ def test_memory_does_not_grow_with_the_recording(run):
         finally:
             tracemalloc.stop()
 
-    assert peak(800_000) < 1.2 * peak(200_000)
+    assert peak(600_000) < 1.2 * peak(150_000)
 
 
 def test_a_terminal_shows_progress_and_stdout_does_not(tmp_path):

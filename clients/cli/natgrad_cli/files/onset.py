@@ -21,7 +21,7 @@ def find_onset(lessons: Lessons, before: Model, after: Model, start: int, stop: 
     if settings["kind"] == "iva":
         step: int = round(_FRAME_SECONDS * settings["sample_rate"])
         return start + step * _step_in(*_speech_advantage(old, new, step))
-    step = settings.get("samples_per_symbol", 1)
+    step = int(settings.get("samples_per_symbol", 1))
     misfits = [_misfit(y, model) + _FLOOR for y, model in zip(outputs, models, strict=True)]
     return start + step * _step_in(
         np.log(misfits[0] / misfits[1]), np.asarray(old.any(axis=1) & new.any(axis=1))
