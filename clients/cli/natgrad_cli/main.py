@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from natgrad_cli import learners
+from natgrad_cli.files import commands as files
 from natgrad_cli.live.command import stream
 
 app = typer.Typer(
@@ -29,6 +30,11 @@ def natgrad(
     ] = False,
 ) -> None:
     """Online natural-gradient learners for streaming signals."""
+
+
+app.command()(files.separate)
+app.command()(files.clean)
+app.command()(files.predict)
 
 
 def _setting(name: str, help: str, **more: Any) -> Any:

@@ -139,7 +139,7 @@ class Chooser:
                 self._bind(slot, slot, mixing)
         elif stage == FOLLOWING and not (shuffled or disturbed or doubtful):
             self._bind(slot, choices.components[slot], mixing)
-        elif disturbed or (component := _match(choices.patterns[slot], unmixing, mixing)) is None:
+        elif disturbed or (component := matching_component(choices.patterns[slot], unmixing, mixing)) is None:
             choices.stages[slot] = SEARCHING
             if stage != SEARCHING:
                 message = "No component matches the pattern chosen as {}, so it is not being removed."
@@ -201,7 +201,7 @@ class Chooser:
         self._reviser.report(code, message.format(component), component=int(component))
 
 
-def _match(pattern: Array, unmixing: Array, mixing: Array) -> int | None:
+def matching_component(pattern: Array, unmixing: Array, mixing: Array) -> int | None:
     """The component that has this pattern, if one has."""
     amplitudes = np.abs(unmixing @ pattern)
     if not amplitudes.any():

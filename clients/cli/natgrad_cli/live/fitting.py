@@ -1,14 +1,13 @@
 """A learner to suit a source: a new one, or an existing one that is checked against it."""
 
-import json
 import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+from natgrad_cli.assignments import assigned
 from natgrad_cli.formats.columns import listed
 from natgrad_cli.live.ends import Source
 from natgrad_cli.live.route import Route, plan
@@ -32,21 +31,7 @@ class Wishes:
     channels: str | None
 
     def applied_to(self, config: dict[str, Any]) -> dict[str, Any]:
-        config = deepcopy(config)
-        for assignment in self.assignments:
-            path, equals, text = assignment.partition("=")
-            if not equals:
-                raise Problem(f"--set takes NAME=VALUE, not {assignment}")
-            *groups, name = path.split(".")
-            group = config
-            for each in groups:
-                if not isinstance(group.get(each), dict):
-                    group[each] = {}
-                group = group[each]
-            try:
-                group[name] = json.loads(text)
-            except ValueError:
-                group[name] = text
+        config = assigned(config, self.assignments)
         if self.output == "cleaned" and config.get("clean") is None:
             config["clean"] = {}
         return config
