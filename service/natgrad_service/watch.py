@@ -52,13 +52,16 @@ async def _show(
 ) -> None:
     await socket.send_text(state.model_dump_json())
     framed = stated = monotonic()
+    # Up to a second's rows may be saved up, so that a source which sends in bursts is not thinned for that.
+    allowance = float(rate)
     while not viewer.ending:
         await asyncio.sleep(FRAME_SECONDS)
         now = monotonic()
         if unseen := viewer.take():
-            # A slow source sends a second's rows at once, and is not thinned for that.
-            most, framed = math.ceil(rate * min(now - framed, 1.0)), now
-            await socket.send_bytes(frames.encode_result(thinned(unseen, outputs, most)))
+            allowance, framed = min(allowance + rate * (now - framed), rate), now
+            frame = thinned(unseen, outputs, max(1, int(allowance)))
+            allowance -= len(frame.rows)
+            await socket.send_bytes(frames.encode_result(frame))
         if now - stated >= STATE_SECONDS:
             await socket.send_text(State(**dict(await hosted.info())).model_dump_json())
             stated = now
@@ -93,5 +96,8 @@ def thinned(chunks: list[tuple[Array, Result]], outputs: Outputs, most: int) -> 
     values = sum(array.size for array in whole.values())
     step = max(1, math.ceil(len(indices["rows"]) / most), math.ceil(values / _FRAME_VALUES))
     arrays = {name: array[::step] for name, array in (whole | indices).items()}
+    if "input" in arrays:
+        # A browser has no plain numbers for some of the types that a writer may send.
+        arrays["input"] = arrays["input"].astype(np.result_type(arrays["input"], np.float32), copy=False)
     events = [event for _, result in chunks for event in result.events]
     return replace(last, start=first.start, output_start=first.output_start, arrays=arrays, events=events)

@@ -56,6 +56,24 @@ def test_a_fast_stream_is_thinned_and_the_rows_that_are_left_are_named(watch, cr
     np.testing.assert_array_equal(frame.signals, signals[frame.output_rows.astype(int)])
 
 
+def test_a_burst_within_the_rate_keeps_every_row(watch, learner, rows):
+    viewer = watch(learner, f"?rate={len(rows)}")
+    with learner.stream() as stream:
+        list(stream.map(np.split(rows, 4)))
+    assert sum(len(frame.rows) for frame in until(viewer, len(rows))) == len(rows)
+
+
+@pytest.mark.parametrize(
+    ("sent", "seen"), [("int16", "float32"), ("float16", "float32"), ("int64", "float64")]
+)
+def test_the_input_is_seen_as_floating_point(watch, learner, sent, seen):
+    viewer, chunk = watch(learner), np.arange(6).reshape(2, 3).astype(sent)
+    with learner.stream() as stream:
+        stream.process(chunk)
+    (frame,) = until(viewer, len(chunk))
+    assert (frame.input.dtype, frame.input.tolist()) == (seen, chunk.tolist())
+
+
 def test_a_viewer_that_does_not_read_misses_frames_and_holds_nobody_up(watch, create):
     learner, chunk = create(channels=64), np.ones((2048, 64), np.float32)
     viewer = watch(learner, "?rate=200000", max_queue=1)
