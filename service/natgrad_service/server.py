@@ -55,13 +55,13 @@ class Server:
             store = Store(database)
             self.access = access_for(settings, ip_address(host).is_loopback, store)
             limit = settings.memory_mb * MIB if settings.memory_mb else memory.default_limit()
-            self._app = create_app(
+            self.app = create_app(
                 Directory(store, limit, settings.idle_seconds),
                 self.access,
                 lambda: log.info("Ready at %s", self.url, extra={"database": database.name}),
             )
             config = uvicorn.Config(
-                self._app,
+                self.app,
                 ssl_certfile=settings.ssl_certfile,
                 ssl_keyfile=settings.ssl_keyfile,
                 **UVICORN_OPTIONS,
@@ -76,7 +76,7 @@ class Server:
         """Serve until SIGINT, SIGTERM or `stop`, and say whether all input was made durable."""
         with self._resources:
             self._uvicorn.run([self._socket])
-        return bool(self._app.state.saved)
+        return bool(self.app.state.saved)
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True

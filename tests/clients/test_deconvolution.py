@@ -4,7 +4,7 @@ import numpy as np
 
 import natgrad
 from benchmarks.radio import shaped_link
-from natgrad_cli.radio_scene import RadioLink
+from natgrad_cli.demo.radio import RadioLink
 from natgrad_service.protocol.text import decode_arrays
 from tests.comparing import assert_same, bits
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 import natgrad
-from natgrad_cli.room_scene import Room
+from natgrad_cli.demo.room import Room
 from tests.comparing import assert_same, bits
 
 

@@ -88,8 +88,10 @@ def serve(
 
 
 @app.command()
-def demo() -> None:
-    """Start a server and watch it unmix a generated stream."""
-    from natgrad_cli.demo import run
+def demo(
+    text: Annotated[bool, typer.Option("--text", help="Print scores, even where there is a screen.")] = False,
+) -> None:
+    """Start a server and watch it unmix generated streams."""
+    from natgrad_cli.demo.command import run
 
-    run()
+    run(text)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import recordings, rooms
-from natgrad_cli.room_scene import RATE, heard, room, voices
+from natgrad_cli.demo.room import RATE, heard, room, voices
 
 
 @pytest.fixture

@@ -1,21 +1,15 @@
-"""`natgrad demo`: each scene goes through a real server, which lasts as long as the demo."""
+"""The demo as text: one scene after another, each scored against its known truth."""
 
-import sys
 import time
 from collections import deque
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from rich.console import Console
 
-import natgrad
-from natgrad_cli.scenes import Scene, scenes
+from natgrad_cli.demo.scenes import Scene
 from natgrad_client import Client
 from natgrad_service.server import Server
-from natgrad_service.settings import Settings
 
-_SEED = 1998
 _CHUNK_ROWS = 32
 _REPORTS = 18
 # A person needs longer to read a line than the learner does to earn it.
@@ -25,25 +19,11 @@ _FLOOR_DB = -50
 _DB_A_MARK = 2
 
 
-def run() -> None:
-    console = Console(highlight=False)
-    # Where the terminal cannot show η, it gets a "?" rather than an error.
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    console.print("Preparing the kernels (compiled on the first run, cached after it)")
-    with console.status("compiling", spinner="line"):
-        for kind in natgrad.kinds:
-            natgrad.compile_kernels(kind)
-    with (
-        TemporaryDirectory() as folder,
-        Server(Settings(data_dir=Path(folder))).in_background() as url,
-        Client(url) as client,
-    ):
+def show(server: Server, scenes: list[Scene], console: Console) -> None:
+    with server.in_background() as url, Client(url) as client:
         console.print(f"Serving at {url}")
-        for number, scene in enumerate(scenes(np.random.default_rng(_SEED))):
+        for number, scene in enumerate(scenes):
             _play(scene, client, f"demo-{number}", console)
-    console.print(
-        "\nFor your own signals, run [bold]natgrad serve[/] and connect with natgrad_client.Client."
-    )
 
 
 def _play(scene: Scene, client: Client, learner_id: str, console: Console) -> None:

@@ -18,12 +18,16 @@ class Teacher:
     settings: Mapping[str, Any] = {"kind": "perceptron", "inputs": INPUTS}
     measure = "model error"
     length = 2**17
+    pace = 100
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
         self._sensors = random.normal(size=(self.INPUTS, self.INPUTS)) * np.geomspace(1e-3, 1e3, self.INPUTS)
         self._offsets = random.normal(size=self.INPUTS) @ self._sensors
-        direction = random.normal(size=self.INPUTS)
+        self.remix()
+
+    def remix(self) -> None:
+        direction = self._random.normal(size=self.INPUTS)
         self._weights = direction / np.linalg.norm(direction)
 
     def rows(self, count: int) -> Array:

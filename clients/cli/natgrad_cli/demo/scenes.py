@@ -5,22 +5,38 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from natgrad_cli.leakage import leakage_db
-from natgrad_cli.radio_scene import RadioLink
-from natgrad_cli.room_scene import Room
-from natgrad_cli.teacher_scene import Teacher
+from natgrad_cli.demo.head import Head
+from natgrad_cli.demo.leakage import leakage_db
+from natgrad_cli.demo.radio import RadioLink
+from natgrad_cli.demo.room import Room, melodies
+from natgrad_cli.demo.teacher import Teacher
 from natgrad_service.protocol.chunks import Array, Result
 
 
-class Scene(Protocol):
+class Source(Protocol):
     title: str
     settings: Mapping[str, Any]
-    # What `score` measures, in dB. Lower is better.
-    measure: str
-    length: int
 
     def rows(self, count: int) -> Array:
         """The next rows of the stream."""
+
+
+class LiveScene(Source, Protocol):
+    """For the dashboard. It never ends."""
+
+    # Rows a second.
+    pace: int
+
+    def remix(self) -> None:
+        """Change what the learner has to find."""
+
+
+class Scene(Source, Protocol):
+    """For the text demo."""
+
+    # What `score` measures, in dB. Lower is better.
+    measure: str
+    length: int
 
     def score(self, weights: Mapping[str, Array], latest: Result) -> float | None:
         """None while the learner gives nothing to score."""
@@ -55,3 +71,14 @@ class Unmixing:
 
 def scenes(random: np.random.Generator) -> list[Scene]:
     return [Unmixing(random), RadioLink(random), Room(random), Teacher(random)]
+
+
+def live_scenes(random: np.random.Generator) -> dict[str, LiveScene]:
+    """By the id of its learner. Each runs on a thread of its own, and so has its own generator."""
+    head, radio, room, teacher = random.spawn(4)
+    return {
+        "eeg": Head(head),
+        "radio": RadioLink(radio),
+        "room": Room(room, melodies),
+        "sensor": Teacher(teacher),
+    }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from natgrad_cli.leakage import leakage_db
+from natgrad_cli.demo.leakage import leakage_db
 from natgrad_service.protocol.chunks import Array, Result
 
 
@@ -20,11 +20,15 @@ class RadioLink:
     settings: Mapping[str, Any] = {"kind": "deconvolution", "channels": SIZE, "iq": True}
     measure = "ISI"
     length = 2**16
+    pace = 1000
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
-        self._paths = [gain * np.linalg.qr(self._gaussian(self.SIZE))[0] for gain in self.PATH_GAINS]
+        self.remix()
         self._in_flight: Array = np.zeros((len(self._paths) - 1, self.SIZE), complex)
+
+    def remix(self) -> None:
+        self._paths = [gain * np.linalg.qr(self._gaussian(self.SIZE))[0] for gain in self.PATH_GAINS]
 
     def rows(self, count: int) -> Array:
         sent = np.concatenate([self._in_flight, 1j ** self._random.integers(4, size=(count, self.SIZE))])
