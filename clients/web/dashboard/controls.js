@@ -25,7 +25,9 @@ export function wireControls(parts, learner, change, onDeleted) {
     );
   parts.delete.onclick = () =>
     attempt("delete", () =>
-      afterAsking("Delete", "It is erased from the server.", (options) => learner.delete(options).then(onDeleted)),
+      afterAsking("Delete", "It is erased from the server.", (options) =>
+        learner.delete(options).then(onDeleted),
+      ),
     );
   parts.snapshot.onclick = () =>
     attempt("download a snapshot", async () => {

@@ -70,7 +70,14 @@ function controlFor(name, { type, enum: choices, items, minimum, maximum }, usua
   if (type === "array" && items.type !== "array") {
     input.placeholder = "separated by commas";
     const item = (text) => (items.type !== "string" && !isNaN(text) ? Number(text) : text);
-    return [input, (text) => text.split(/\s*,\s*/).filter(Boolean).map(item)];
+    return [
+      input,
+      (text) =>
+        text
+          .split(/\s*,\s*/)
+          .filter(Boolean)
+          .map(item),
+    ];
   }
   input.placeholder ||= "JSON";
   return [input, (text) => parsed(name, text)];

@@ -11,6 +11,9 @@ export async function findScenes(server) {
   const { paths } = await (await ask("openapi.json")).json();
   const titles = "/demo" in paths ? await (await ask("demo")).json() : {};
   return new Map(
-    Object.entries(titles).map(([id, title]) => [id, { title, remix: () => ask(`demo/${id}/remix`, "POST") }]),
+    Object.entries(titles).map(([id, title]) => [
+      id,
+      { title, remix: () => ask(`demo/${id}/remix`, "POST") },
+    ]),
   );
 }

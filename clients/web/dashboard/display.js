@@ -11,10 +11,6 @@ import { Readouts } from "dashboard/readouts.js";
 import { Timebase } from "dashboard/timebase.js";
 import { viewFor } from "dashboard/views/choice.js";
 
-const USUAL_SECONDS = 10;
-// Where the sample rate is unknown or far from that of a living thing.
-const [FEWEST_ROWS, USUAL_ROWS, MOST_ROWS] = [200, 500, 200_000];
-
 export class Display {
   isOpen = true;
   /** Whether it has missed a part of the history. */
@@ -29,25 +25,34 @@ export class Display {
 
   constructor(parts, state, change, title) {
     const { config } = state;
-    const span = config.sample_rate ? USUAL_SECONDS * config.sample_rate : USUAL_ROWS;
     const feed = (this.#feed = new Feed(state.decimation));
-    this.#timebase = new Timebase(parts, config.sample_rate, Math.min(Math.max(span, FEWEST_ROWS), MOST_ROWS));
     this.#readouts = new Readouts(parts, title);
     this.#eta = new EtaPlot(parts.eta);
     this.log = new EventLog(parts.events);
     this.view = viewFor(state, { feed, change });
     parts.view.append(...this.view.panels);
+    this.#timebase = new Timebase(parts, config.sample_rate, this.view.span);
 
     const inputHeading = heading("Input");
     this.#inputNote = inputHeading.lastChild;
     parts.input.append(inputHeading);
-    this.#input = new Traces(parts.input, feed, this.view.inputName ?? ((index) => channelName(config, index)), [
-      { array: "input", colour: () => (feed.get("cleaned") ? colours.behind : colours.input) },
-      { array: "cleaned", colour: () => colours.accent },
-    ]);
+    this.#input = new Traces(
+      parts.input,
+      feed,
+      this.view.inputName ?? ((index) => channelName(config, index)),
+      [
+        { array: "input", colour: () => (feed.get("cleaned") ? colours.behind : colours.input) },
+        { array: "cleaned", colour: () => colours.accent },
+      ],
+    );
     const { title: outputTitle = "Output", note, name = String, layers } = this.view.output ?? {};
     parts.output.append(heading(outputTitle, note));
-    this.#output = new Traces(parts.output, feed, name, layers ?? [{ array: "signals", colour: seriesColour }]);
+    this.#output = new Traces(
+      parts.output,
+      feed,
+      name,
+      layers ?? [{ array: "signals", colour: seriesColour }],
+    );
     this.#animate();
   }
 
@@ -58,7 +63,9 @@ export class Display {
 
   showState(state) {
     this.#readouts.show(state);
-    this.#inputNote.textContent = state.outputs.includes("cleaned") ? "grey: as it came · green: cleaned" : "";
+    this.#inputNote.textContent = state.outputs.includes("cleaned")
+      ? "grey: as it came · green: cleaned"
+      : "";
     this.#input.annotate(state.health.set_aside);
     this.#output.annotate(state.health.removed);
     this.view.showState?.(state);
@@ -78,7 +85,7 @@ export class Display {
   }
 
   async #animate() {
-    for (let before = performance.now(); this.isOpen; ) {
+    for (let before = performance.now(); this.isOpen;) {
       const now = await new Promise(requestAnimationFrame);
       this.#timebase.follow(this.#feed.position, Math.max(0, now - before));
       before = now;

@@ -16,7 +16,10 @@ export class EventLog {
 
   add(events) {
     if (!events.length) return;
-    const keyed = [...this.events, ...events].map((event) => [`${event.row} ${event.code} ${event.message}`, event]);
+    const keyed = [...this.events, ...events].map((event) => [
+      `${event.row} ${event.code} ${event.message}`,
+      event,
+    ]);
     this.events = [...new Map(keyed).values()].sort((a, b) => b.row - a.row).slice(0, MOST_EVENTS);
     this.#list.replaceChildren(...this.events.map(entry));
   }

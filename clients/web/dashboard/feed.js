@@ -67,7 +67,8 @@ export class Feed {
     for (const [name, { dtype, shape, data }] of Object.entries(arrays)) {
       if (!data.length) continue;
       const lanes = data.length / shape[0];
-      if (this.get(name)?.lanes !== lanes) this.#recent.set(name, new Recent(lanes, dtype.startsWith("complex")));
+      if (this.get(name)?.lanes !== lanes)
+        this.#recent.set(name, new Recent(lanes, dtype.startsWith("complex")));
       const byOutput = name === "signals" || shape[0] !== rows.data.length;
       const [indices, spacing] = byOutput ? [outputRows, this.#decimation] : [rows, 1];
       this.get(name).add(data, indices.data, spacing, start !== this.position);

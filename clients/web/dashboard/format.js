@@ -3,7 +3,7 @@
 const PREFIXES = ["f", "p", "n", "µ", "m", "", "k", "M", "G", "T"];
 const GROUPED = new Intl.NumberFormat("en");
 
-export const count = (value) => GROUPED.format(value);
+export const count = (value) => GROUPED.format(value || 0);
 export const words = (code) => code.replaceAll("_", " ");
 export const channelName = (config, index) => config.channel_names?.[index] ?? String(index);
 
@@ -18,10 +18,13 @@ export function compact(value, digits = 3) {
   return prefix ? Number((rounded / 1000 ** step).toPrecision(digits)) + prefix : rounded.toExponential(0);
 }
 
+/** 4 kHz, 5 ms. */
+export const quantity = (value, unit) => compact(value).replace(/[a-zµ]?$/i, (prefix) => ` ${prefix}${unit}`);
+
 /** Anything that JSON can hold. */
 export function anything(value) {
   if (value === null) return "–";
-  if (Array.isArray(value)) return value.map(anything).join(", ") || "none";
+  if (Array.isArray(value)) return value.length ? `[${value.map(anything).join(", ")}]` : "none";
   if (Number.isInteger(value)) return count(value);
   if (typeof value === "number") return String(Number(value.toPrecision(3)));
   return typeof value === "object" ? JSON.stringify(value) : String(value);

@@ -7,7 +7,7 @@ import { askForToken } from "dashboard/dialogs.js";
 import { byId } from "dashboard/dom.js";
 import { showList } from "dashboard/list.js";
 import { Monitor } from "dashboard/monitor.js";
-import { attempt, clearWarnings, warn } from "dashboard/notices.js";
+import { attempt, clearWarnings, LOST, warn } from "dashboard/notices.js";
 
 const LIST_MS = 2000;
 const TOKEN_KEY = "natgrad.token";
@@ -37,7 +37,8 @@ function stage(summary) {
   if (monitor?.id === summary?.id && monitor?.isCurrent !== false) return;
   monitor?.close();
   clearWarnings();
-  monitor = summary && new Monitor(byId("stage"), client.learner(summary.id), scenes.get(summary.id), () => wake());
+  monitor =
+    summary && new Monitor(byId("stage"), client.learner(summary.id), scenes.get(summary.id), () => wake());
   document.title = summary ? `${summary.id} · natgrad` : "natgrad";
 }
 
@@ -55,11 +56,13 @@ async function refresh() {
     // The demo's server has no token.
     scenes ??= sessionStorage.getItem(TOKEN_KEY) ? new Map() : await findScenes(SERVER);
     learners = listed;
-    warn("connection", "");
+    warn("list", "");
     choose();
   } catch (error) {
     if (error.code !== "unauthorized") {
-      warn("connection", `No connection: ${error.message}. Trying again.`);
+      // A monitor reports a lost connection itself.
+      if (error.code || !monitor)
+        warn("list", error.code ? `Cannot list the learners: ${error.message}` : LOST);
       return;
     }
     await changeToken(sessionStorage.getItem(TOKEN_KEY) ? "The server did not accept that token." : "");

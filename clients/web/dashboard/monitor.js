@@ -3,7 +3,7 @@
 import { wireControls } from "dashboard/controls.js";
 import { byId } from "dashboard/dom.js";
 import { Display } from "dashboard/display.js";
-import { attempt, warn } from "dashboard/notices.js";
+import { attempt, LOST, warn } from "dashboard/notices.js";
 
 // More than any sound card gives, since listening and spectra need every row.
 const RATE = 200_000;
@@ -32,7 +32,8 @@ export class Monitor {
     this.#watching = learner.watch({
       rate: RATE,
       onState: (state) => this.#showState(state),
-      onResult: (result) => result.incarnation === this.#state.incarnation && this.#display.showResult(result),
+      onResult: (result) =>
+        result.incarnation === this.#state.incarnation && this.#display.showResult(result),
       onProblem: (error) => this.#showProblem(error),
     });
   }
@@ -50,14 +51,17 @@ export class Monitor {
     if (isNew) this.#build();
     else if (this.#display.isStale) this.#loadHistory(this.#display);
     warn("watch", "");
+    this.#root.classList.remove("stale");
     this.#display.showState(state);
   }
 
   #showProblem(error) {
     if (error.code === "not_found") this.isCurrent = false;
-    else if (error.code && error.code !== "unauthorized") warn("watch", `Cannot watch ${this.id}: ${error.message}`);
+    else if (!error.code) warn("watch", LOST);
+    else if (error.code !== "unauthorized") warn("watch", `Cannot watch ${this.id}: ${error.message}`);
+    this.#root.classList.add("stale");
     if (this.#display) this.#display.isStale = true;
-    // The list finds out whether the server or the learner has gone, and says so.
+    // The list moves on from a learner that has gone, and asks for a token where one is needed.
     this.#onOutdated();
   }
 
@@ -104,6 +108,7 @@ export class Monitor {
 
   async #followWeights(display) {
     let shownAt;
+    let tookBefore = 0;
     while (display.isOpen) {
       const [began, { position }] = [performance.now(), this.#state];
       let pause = WEIGHTS_MS;
@@ -111,7 +116,10 @@ export class Monitor {
         // A failure is the socket's too, and is reported there.
         const weights = await this.#learner.weights().catch(() => null);
         if (weights && display.isOpen) {
-          pause = Math.max(pause, (performance.now() - began) / WEIGHTS_SHARE);
+          const took = performance.now() - began;
+          // One slow answer may be chance.
+          pause = Math.max(pause, Math.min(took, tookBefore) / WEIGHTS_SHARE);
+          tookBefore = took;
           display.view.showWeights(weights);
           shownAt = position;
         }

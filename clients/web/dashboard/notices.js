@@ -2,6 +2,8 @@
 
 import { byId, element } from "dashboard/dom.js";
 
+export const LOST = "No connection to the server. Trying again.";
+
 const shown = new Map();
 
 /** A dismissed warning stays away until its text changes. An empty text takes it down. */

@@ -20,7 +20,8 @@ export class Player {
     const context = this.#context;
     const { currentTime, sampleRate } = context;
     if (this.#due > currentTime + MOST_LEAD_SECONDS) return;
-    if (this.#due <= currentTime) this.#due = Math.ceil((currentTime + LEAD_SECONDS) * sampleRate) / sampleRate;
+    if (this.#due <= currentTime)
+      this.#due = Math.ceil((currentTime + LEAD_SECONDS) * sampleRate) / sampleRate;
     const buffer = context.createBuffer(1, samples.length, sampleRate);
     buffer.copyToChannel(this.#levelled(samples, sampleRate), 0);
     const source = new AudioBufferSourceNode(context, { buffer });

@@ -33,7 +33,10 @@ export class Readouts {
     ]);
     showPairs(
       health,
-      Object.entries(state.health).map(([name, value]) => [words(name).replace(/ db$/, ", dB"), anything(value)]),
+      Object.entries(state.health).map(([name, value]) => [
+        words(name).replace(/ db$/, ", dB"),
+        anything(value),
+      ]),
     );
     const aside = (state.health.set_aside ?? []).map((index) => channelName(config, index));
     warn("set aside", aside.length ? `Flat or missing, and set aside: channel ${aside.join(", ")}.` : "");

@@ -1,9 +1,12 @@
 /** The stretch of the stream that the traces show: `span` rows, up to `head`. */
 
-import { compact, roundIndex, roundNumber } from "dashboard/format.js";
+import { compact, quantity, roundIndex, roundNumber } from "dashboard/format.js";
 
 const DIVISIONS = 10;
 const [FEWEST_ROWS, MOST_ROWS] = [20, 1e7];
+// At first it shows these seconds, within these rows. Without a sample rate it shows the fewer.
+const FIRST_SECONDS = 10;
+const FIRST_ROWS = [500, 200_000];
 // Rows come in bursts. The head follows them with this time constant, so that the traces glide.
 const EASING_MS = 150;
 
@@ -15,6 +18,7 @@ export class Timebase {
   #label;
 
   constructor({ wider, narrower, division, hold }, sampleRate, span) {
+    span ??= Math.min(Math.max(FIRST_SECONDS * (sampleRate ?? 0), FIRST_ROWS[0]), FIRST_ROWS[1]);
     this.#sampleRate = sampleRate;
     this.#label = division;
     this.#choose(roundIndex(span / DIVISIONS / (sampleRate ?? 1)));
@@ -35,6 +39,8 @@ export class Timebase {
     const division = roundNumber(index);
     this.#index = index;
     this.span = DIVISIONS * division * (this.#sampleRate ?? 1);
-    this.#label.textContent = `${compact(division)} ${this.#sampleRate ? "s" : "rows"}/div`;
+    this.#label.textContent = this.#sampleRate
+      ? quantity(division, "s/div")
+      : `${compact(division)} rows/div`;
   }
 }

@@ -24,9 +24,7 @@ _REACH, _STRAY = 0.55, 0.08
 class Head:
     """Blinks, glances, a heartbeat, three rhythms, a muscle and mains hum."""
 
-    title = (
-        f"ICA: generated EEG at triple speed, with {len(_PLACES)} sources under 19 electrodes"
-    )
+    title = f"ICA: generated EEG at triple speed, with {len(_PLACES)} sources under 19 electrodes"
     settings: Mapping[str, Any] = {
         "kind": "ica",
         "channels": 19,

@@ -18,7 +18,7 @@ class Teacher:
     settings: Mapping[str, Any] = {"kind": "perceptron", "inputs": INPUTS}
     measure = "model error"
     length = 2**17
-    pace = 100
+    pace = 40
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random

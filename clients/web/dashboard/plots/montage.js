@@ -18,5 +18,8 @@ export function placeOf(label) {
   const outwards = line === 1 || line >= 9 ? 1 : Math.ceil(number / 2) / 4;
   const [angle, radius] = line === 10 ? [0.9 * Math.PI, 1] : [(line * Math.PI) / 10, RING];
   const side = number % 2 ? -1 : 1;
-  return [side * outwards * radius * Math.sin(angle), midline + outwards * (radius * Math.cos(angle) - midline)];
+  return [
+    side * outwards * radius * Math.sin(angle),
+    midline + outwards * (radius * Math.cos(angle) - midline),
+  ];
 }

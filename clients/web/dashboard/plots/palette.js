@@ -2,7 +2,18 @@
 
 const style = getComputedStyle(document.documentElement);
 const variable = (name) => style.getPropertyValue(`--${name}`).trim();
-const NAMES = ["ground", "grid", "rule", "muted", "accent", "warning", "input", "behind", "negative", "positive"];
+const NAMES = [
+  "ground",
+  "grid",
+  "rule",
+  "muted",
+  "accent",
+  "warning",
+  "input",
+  "behind",
+  "negative",
+  "positive",
+];
 const SERIES = variable("series").split(/\s+/);
 
 export const colours = Object.fromEntries(NAMES.map((name) => [name, variable(name)]));

@@ -7,8 +7,8 @@ const SHADES = 4;
 /** `points` are [x, y], oldest first. Both axes run from low to high. Guides are lines in the unit square. */
 export function drawScatter(surface, points, [low, high], colour, guides) {
   const context = surface.begin();
-  const side = Math.min(surface.width, surface.height) - 1;
-  const [left, top] = [(surface.width - side) / 2, (surface.height - side) / 2];
+  const side = Math.min(surface.width, surface.height) - 2;
+  const [left, top] = [Math.floor((surface.width - side) / 2), Math.floor((surface.height - side) / 2)];
   const at = (x, y) => [left + side * x, top + side * (1 - y)];
   for (const edge of [0, side]) {
     surface.rule(left + edge, top, 0, side);

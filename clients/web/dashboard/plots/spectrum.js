@@ -1,6 +1,6 @@
 /** The power spectrum of a lane's latest rows, by Welch's method, and its plot. */
 
-import { compact } from "dashboard/format.js";
+import { quantity } from "dashboard/format.js";
 import { Surface } from "dashboard/plots/surface.js";
 
 const SEGMENTS = 12;
@@ -59,7 +59,7 @@ export class SpectrumPlot {
 
   constructor(size, sampleRate) {
     this.#size = size;
-    this.#top = sampleRate ? `${compact(sampleRate / 2)} Hz` : "0.5/row";
+    this.#top = sampleRate ? quantity(sampleRate / 2, "Hz") : "0.5/row";
   }
 
   draw(recent, lane, colour) {

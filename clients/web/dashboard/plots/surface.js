@@ -42,7 +42,8 @@ export class Surface {
     // Finer than this costs more than it shows.
     this.ratio = Math.min(devicePixelRatio, 2);
     const [width, height] = [this.width, this.height].map((length) => Math.ceil(length * this.ratio));
-    if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
+    if (this.canvas.width !== width || this.canvas.height !== height)
+      Object.assign(this.canvas, { width, height });
     return true;
   }
 

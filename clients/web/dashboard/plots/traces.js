@@ -67,14 +67,21 @@ export class Traces {
 
     const { width, height } = this.#surface.canvas;
     this.#envelopes = layers.map((layer, index) => {
-      const wanted = { recent: this.#feed.get(layer.array), first: first + (layer.first ?? 0), count, width, span };
+      const wanted = {
+        recent: this.#feed.get(layer.array),
+        first: first + (layer.first ?? 0),
+        count,
+        width,
+        span,
+      };
       const old = this.#envelopes[index];
       const fits = old && Object.entries(wanted).every(([name, value]) => old[name] === value);
       return fits ? old : new Envelope(...Object.values(wanted));
     });
     const [last] = this.#envelopes.map((envelope) => envelope.advance(head));
     this.#rescale();
-    if (this.#image?.width !== width || this.#image.height !== height) this.#image = new ImageData(width, height);
+    if (this.#image?.width !== width || this.#image.height !== height)
+      this.#image = new ImageData(width, height);
     const pixels = new Uint32Array(this.#image.data.buffer).fill(0);
     layers.forEach(({ colour }, index) => {
       for (let lane = 0; lane < count; lane++) {

@@ -1,6 +1,6 @@
 /**
  * The view that suits a learner. A view has `panels`, and may have `showState`, `showResult`, `showWeights`,
- * `draw` and `close`. With `inputName` and `output` it changes how the traces are shown.
+ * `draw` and `close`. With `span`, `inputName` and `output` it changes how the traces are shown.
  */
 
 import { componentsView } from "dashboard/views/components.js";

@@ -25,7 +25,10 @@ export function componentsView(state, { feed, change }) {
   }
 
   function addCard(index) {
-    const [pattern, spectrum] = [new Surface("Pattern"), new SpectrumPlot(SPECTRUM_ROWS, state.config.sample_rate)];
+    const [pattern, spectrum] = [
+      new Surface("Pattern"),
+      new SpectrumPlot(SPECTRUM_ROWS, state.config.sample_rate),
+    ];
     const [name, note] = [element("b", {}, String(index)), element("span")];
     name.style.color = seriesColour(index);
     const button = element(
@@ -61,7 +64,10 @@ export function componentsView(state, { feed, change }) {
     showState(latest) {
       state = latest;
       const suspended = state.health.suspended.join(", ");
-      warn("suspended", suspended && `Not being removed, since its pattern is in doubt: component ${suspended}.`);
+      warn(
+        "suspended",
+        suspended && `Not being removed, since its pattern is in doubt: component ${suspended}.`,
+      );
       label();
     },
 

@@ -7,6 +7,8 @@ import { Surface } from "dashboard/plots/surface.js";
 import { weightsView } from "dashboard/views/weights.js";
 
 const POINTS = 500;
+// Few enough to follow each row by eye.
+const SPAN_ROWS = 100;
 const DIAGONAL = [[0, 0, 1, 1]];
 
 export function predictionView({ columns }, { feed }) {
@@ -18,13 +20,14 @@ export function predictionView({ columns }, { feed }) {
 
   return {
     panels: [...weights.panels, fit],
+    span: SPAN_ROWS,
     inputName: (column) => (column === target ? "target" : String(column)),
     output: {
       title: "Prediction",
-      note: "grey: target · green: predicted before learning from it",
+      note: "amber: target · green: predicted before learning from it",
       name: () => "",
       layers: [
-        { array: "input", first: target, colour: () => colours.behind },
+        { array: "input", first: target, colour: () => colours.warning },
         { array: "signals", colour: () => colours.accent },
       ],
     },

@@ -29,7 +29,11 @@ export function talkersView({ config }, { feed }) {
 
   const cards = voices.map((voice) => {
     const onclick = () => attempt("play sound", () => listenTo(voice === heard ? undefined : voice));
-    voice.button = element("button", { ariaLabel: `Listen to ${voice.name}`, ariaPressed: "false", onclick }, "Listen");
+    voice.button = element(
+      "button",
+      { ariaLabel: `Listen to ${voice.name}`, ariaPressed: "false", onclick },
+      "Listen",
+    );
     voice.spectrum = new SpectrumPlot(SPECTRUM_ROWS, config.sample_rate);
     return card([voice.name, voice.button], voice.spectrum.surface.box);
   });

@@ -17,19 +17,23 @@ export function weightsView() {
     showWeights(latest) {
       weights = latest;
       for (const [name, array] of Object.entries(weights)) {
-        if (!cards.has(name)) {
-          const [note, surface] = [element("small"), new Surface(words(name))];
-          cards.set(name, { note, surface });
-          row.append(card([words(name), note], surface.box));
-        }
         const values = realValues(array);
-        const range = `${array.shape.join(" × ")}, up to ${compact(largest(values))}`;
-        setText(cards.get(name).note, values.length === 1 ? compact(values[0], 4) : range);
+        const single = values.length === 1;
+        if (!cards.has(name)) {
+          const [note, surface] = [
+            element(single ? "output" : "small"),
+            single ? null : new Surface(words(name)),
+          ];
+          cards.set(name, { note, surface });
+          row.append(single ? card([words(name)], note) : card([words(name), note], surface.box));
+        }
+        const range = `${array.shape.join(" × ")} values, up to ${compact(largest(values))}`;
+        setText(cards.get(name).note, single ? compact(values[0], 4) : range);
       }
     },
 
     draw() {
-      for (const [name, { surface }] of cards) if (surface.isDue(weights)) paint(surface, weights[name]);
+      for (const [name, { surface }] of cards) if (surface?.isDue(weights)) paint(surface, weights[name]);
     },
   };
 }
@@ -37,7 +41,9 @@ export function weightsView() {
 /** Of complex values, the magnitudes. */
 function realValues({ dtype, data }) {
   if (!dtype.startsWith("complex")) return data;
-  return Float64Array.from({ length: data.length / 2 }, (_, at) => Math.hypot(data[2 * at], data[2 * at + 1]));
+  return Float64Array.from({ length: data.length / 2 }, (_, at) =>
+    Math.hypot(data[2 * at], data[2 * at + 1]),
+  );
 }
 
 function paint(surface, array) {
