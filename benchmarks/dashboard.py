@@ -17,8 +17,8 @@ from natgrad_service.settings import Settings
 
 CHANNELS = 64
 SETTLE_MS, MEASURE_MS = 12_000, 8000
-# All 64 lanes and all 64 components are in sight.
-TALL = {"width": 1920, "height": 1900}
+# All panels are in sight.
+TALL = {"width": 2560, "height": 1440}
 FRAME_TIMES = """async (ms) => {
     const times = [await new Promise(requestAnimationFrame)];
     while (times.at(-1) - times[0] < ms) times.push(await new Promise(requestAnimationFrame));

@@ -161,9 +161,10 @@ def test_an_unknown_kind_gets_traces_eta_weights_and_events(show, create):
     expect(region(page, "Events")).to_contain_text("a spike of 1 µV")
     send(learner, np.ones((497, 1)))
     expect(region(page, "Weights")).to_contain_text("memory497")
-    # The running sum of ones is a ramp from corner to corner, once it has scrolled in.
     output = region(page, "Output").get_by_role("img")
-    wait_until(lambda: np.abs(ink(output).sum(axis=1) - 1).max() < 0.07 and ink(output)[:, 1].min() < 0.02)
+    wait_until(lambda: np.ptp(ink(output)[:, 1]) > 0.98)
+    # The running sum of ones is a straight ramp.
+    assert np.corrcoef(ink(output).T)[0, 1] < -0.999
     # η = 1 / (1 + row) starts at the top left and falls.
     rows, columns = ink(region(page, "Learning rate").get_by_role("img")).T
     assert np.corrcoef(rows, columns)[0, 1] > 0.8
@@ -324,6 +325,36 @@ def test_the_demo_changes_the_mixing_and_streams_on_after_a_reset(visit, tmp_pat
         button(page.get_by_role("dialog"), "Reset").click()
         expect(region(page, "Events")).not_to_contain_text("source lost")
         expect(events.first).to_contain_text("acquired")
+
+
+@pytest.mark.parametrize("span", [40, 1000])
+def test_traces_that_scroll_bit_by_bit_equal_those_drawn_at_once(show, learner, span):
+    pictures = """async (span) => {
+        const { Feed } = await import("dashboard/feed.js");
+        const { Envelope } = await import("dashboard/plots/envelope.js");
+        const { Sweep } = await import("dashboard/plots/sweep.js");
+        const [feed, total] = [new Feed(1), 3000];
+        const rows = { data: Array.from({ length: total }, (_, row) => row) };
+        const data = rows.data.flatMap((row) => [row % 7, (row * row) % 11]);
+        const input = { dtype: "float64", shape: [total, 2], data };
+        feed.add({ start: 0, position: total, arrays: { rows, input } });
+        return [500, 0].map((steps) => {
+            const envelope = new Envelope(feed.get("input"), 0, 2, 100, span);
+            const sweep = new Sweep([envelope], 40);
+            sweep.ranges = [[-1, 7], [-1, 11]];
+            for (let head = total - 1 - 3 * steps; head < total; head += 3) {
+                envelope.advance(head);
+                sweep.update([() => "#ffffff"], 1);
+            }
+            return sweep.image.data.filter((_, at) => at % 4 === 3).join();
+        });
+    }"""
+    scrolled, at_once = (
+        np.array(text.split(","), int).reshape(40, 100) for text in show(learner).evaluate(pictures, span)
+    )
+    # What scrolls in also remembers the line from the rows that have left.
+    np.testing.assert_array_equal(scrolled[:, 3:], at_once[:, 3:])
+    assert at_once.any(axis=0)[3:].all()
 
 
 def test_spectra_and_electrode_places_agree_with_their_definitions(show, learner):

@@ -3,8 +3,10 @@
  * a row is looked at once, and a trace does not shimmer as it scrolls.
  */
 export class Envelope {
+  /** The latest column, and the earliest that the last `advance` changed. */
+  last = -Infinity;
+  changed = -Infinity;
   #next;
-  #newest = -Infinity;
 
   /** For `count` lanes of `recent` from `first` on, `width` columns to `span` rows. */
   constructor(recent, first, count, width, span) {
@@ -18,16 +20,18 @@ export class Envelope {
     return (((column % this.width) + this.width) % this.width) * this.count;
   }
 
-  /** Takes in the rows up to `head`, and gives the last column. */
+  /** Takes in the rows up to `head`. */
   advance(head) {
+    this.head = head;
     const { recent } = this;
     const scale = this.width / this.span;
     const last = Math.floor(head * scale);
-    for (let column = Math.max(this.#newest, last - this.width) + 1; column <= last; column++) {
+    for (let column = Math.max(this.last, last - this.width) + 1; column <= last; column++) {
       this.lows.fill(Infinity, this.slot(column), this.slot(column) + this.count);
       this.highs.fill(-Infinity, this.slot(column), this.slot(column) + this.count);
     }
-    this.#newest = last;
+    this.changed = this.last + 1;
+    this.last = last;
     let row = Math.max(this.#next ?? 0, recent.oldest);
     for (; row < recent.count; row++) {
       const x = recent.place(row) * scale;
@@ -44,13 +48,13 @@ export class Envelope {
       }
     }
     this.#next = row;
-    return last;
   }
 
   #include(column, before, after, share) {
     const { lows, highs, count, first } = this;
     const { values, lanes, capacity } = this.recent;
     const slot = this.slot(column);
+    this.changed = Math.min(this.changed, column);
     const a = (before % capacity) * lanes + first;
     const b = (after % capacity) * lanes + first;
     for (let lane = 0; lane < count; lane++) {

@@ -8,14 +8,15 @@ const RANGE_DB = 60;
 const REFRESH_MS = 400;
 const AXIS_HEIGHT = 12;
 
-/** Radix 2, in place. */
+/** Radix 2, in place, of the real values in `re`. */
 function transform(re, im) {
   const size = re.length;
+  im.fill(0);
   for (let i = 1, j = 0; i < size; i++) {
     let bit = size >> 1;
     for (; j & bit; bit >>= 1) j ^= bit;
     j ^= bit;
-    if (i < j) [re[i], re[j], im[i], im[j]] = [re[j], re[i], im[j], im[i]];
+    if (i < j) [re[i], re[j]] = [re[j], re[i]];
   }
   for (let half = 1; half < size; half *= 2) {
     for (let k = 0; k < half; k++) {
@@ -44,7 +45,7 @@ export function powerSpectrum(recent, lane, size) {
     for (let i = 0; i < size; i++) mean += (re[i] = recent.value(first + i, lane)) / size;
     if (!Number.isFinite(mean) || recent.place(first + size - 1) - recent.place(first) !== size - 1) continue;
     for (let i = 0; i < size; i++) re[i] = (re[i] - mean) * hann[i];
-    transform(re, im.fill(0));
+    transform(re, im);
     for (let k = 0; k < power.length; k++) power[k] += re[k] ** 2 + im[k] ** 2;
   }
   return power;

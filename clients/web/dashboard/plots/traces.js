@@ -1,19 +1,12 @@
-/**
- * Scrolling traces, one lane each, scaled to fit. They are written straight into pixels, at a cost that
- * depends on neither the sample rate nor a graphics card.
- */
+/** Scrolling traces, one lane each, with their names and scales. */
 
 import { element, fill, setText } from "dashboard/dom.js";
 import { compact } from "dashboard/format.js";
 import { Envelope } from "dashboard/plots/envelope.js";
-import { packed } from "dashboard/plots/palette.js";
 import { Surface } from "dashboard/plots/surface.js";
+import { Sweep } from "dashboard/plots/sweep.js";
 
 const PAGE_LANES = 64;
-const LANE_SHARE = 0.9;
-const LINE_PIXELS = 1.2;
-// The share of the way to a tighter scale that is gone in a frame. A wider one is taken at once.
-const TIGHTENING = 0.08;
 
 export class Traces {
   #feed;
@@ -25,10 +18,9 @@ export class Traces {
   #pages = element("select", { ariaLabel: "Lanes shown", hidden: true });
   #box = element("div", { className: "traces waiting" }, this.#names, this.#surface.box, this.#sizes);
   #envelopes = [];
-  #ranges = [];
   #flagged = [];
   #shown = {};
-  #image;
+  #sweep;
 
   /**
    * Layers are {array, colour(column), first?}, drawn in order on the scale of them all. The last one that
@@ -53,7 +45,7 @@ export class Traces {
       node.classList.toggle("flagged", flagged.includes(column));
     });
     fill(this.#sizes, lanes, item, (node, lane) => {
-      const [low, high] = this.#ranges[lane - first] ?? [];
+      const [low, high] = this.#sweep?.ranges[lane - first] ?? [];
       setText(node, high >= low ? `±${compact((high - low) / 2, 2)}` : "");
     });
   }
@@ -75,20 +67,18 @@ export class Traces {
         span,
       };
       const old = this.#envelopes[index];
-      const fits = old && Object.entries(wanted).every(([name, value]) => old[name] === value);
+      const fits = old?.head <= head && Object.entries(wanted).every(([name, value]) => old[name] === value);
       return fits ? old : new Envelope(...Object.values(wanted));
     });
-    const [last] = this.#envelopes.map((envelope) => envelope.advance(head));
-    this.#rescale();
-    if (this.#image?.width !== width || this.#image.height !== height)
-      this.#image = new ImageData(width, height);
-    const pixels = new Uint32Array(this.#image.data.buffer).fill(0);
-    layers.forEach(({ colour }, index) => {
-      for (let lane = 0; lane < count; lane++) {
-        this.#paint(pixels, this.#envelopes[index], lane, last, packed(colour(this.#columnOf(first + lane))));
-      }
-    });
-    this.#surface.context.putImageData(this.#image, 0, 0);
+    for (const envelope of this.#envelopes) envelope.advance(head);
+    const colours = layers.map(
+      ({ colour }) =>
+        (lane) =>
+          colour(this.#columnOf(first + lane)),
+    );
+    if (!this.#sweep?.shows(this.#envelopes, height)) this.#sweep = new Sweep(this.#envelopes, height);
+    this.#sweep.update(colours, this.#surface.ratio);
+    this.#surface.context.putImageData(this.#sweep.image, 0, 0);
   }
 
   #columnOf(lane) {
@@ -105,51 +95,11 @@ export class Traces {
     const first = this.#pages.selectedIndex * PAGE_LANES;
     if (lanes !== this.#shown.lanes || first !== this.#shown.first) {
       this.#shown = { lanes, complex, first, count: Math.min(PAGE_LANES, lanes - first) };
-      this.#ranges = [];
+      this.#sweep = undefined;
       this.#box.classList.remove("waiting");
       this.#box.style.setProperty("--lanes", Math.min(PAGE_LANES, lanes));
       this.annotate(this.#flagged);
     }
     return this.#shown;
-  }
-
-  #rescale() {
-    const extremes = this.#envelopes.map((envelope) => envelope.extremes());
-    this.#ranges = extremes[0].map((_, lane) => {
-      const low = Math.min(...extremes.map((layer) => layer[lane][0]));
-      const high = Math.max(...extremes.map((layer) => layer[lane][1]));
-      const [oldLow, oldHigh] = this.#ranges[lane] ?? [];
-      // After a spike or a step, easing would take too long.
-      if (!(oldHigh >= oldLow && oldHigh - oldLow < 8 * (high - low))) return [low, high];
-      return [
-        Math.min(low, oldLow + TIGHTENING * (low - oldLow)),
-        Math.max(high, oldHigh + TIGHTENING * (high - oldHigh)),
-      ];
-    });
-  }
-
-  /** An upright stroke in each column, whose ends are as opaque as the share of the pixel that they cover. */
-  #paint(pixels, envelope, lane, last, colour) {
-    const { width, height } = this.#image;
-    const { lows, highs, count } = envelope;
-    const [low, high] = this.#ranges[lane];
-    const pitch = height / count;
-    const gain = high > low ? (LANE_SHARE * pitch) / (high - low) : 0;
-    const middle = (lane + 0.5) * pitch;
-    const centre = (low + high) / 2;
-    const reach = (LINE_PIXELS * this.#surface.ratio) / 2;
-    let at = envelope.slot(last + 1) + lane;
-    for (let x = 0; x < width; x++, at += count) {
-      if (at >= lows.length) at = lane;
-      if (lows[at] > highs[at]) continue;
-      const top = Math.max(0, middle - (highs[at] - centre) * gain - reach);
-      const bottom = Math.min(height, middle - (lows[at] - centre) * gain + reach);
-      for (let y = top | 0; y < bottom; y++) {
-        const cover = Math.min(y + 1, bottom) - Math.max(y, top);
-        const alpha = (cover * 255) | 0;
-        const beneath = pixels[y * width + x] >>> 24;
-        if (2 * alpha > beneath) pixels[y * width + x] = colour | (Math.max(alpha, beneath) << 24);
-      }
-    }
   }
 }
