@@ -2,10 +2,12 @@
 
 import sys
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from benchmarks.browser import SCREEN, chromium
 from benchmarks.launch import ROOT
@@ -75,15 +77,19 @@ def frame_times(rate, viewport):
 
 def picture():
     with showing(live_scenes(np.random.default_rng(0)), SCREEN) as page:
-        page.wait_for_timeout(30_000)
-        page.get_by_role("button", name="Change the mixing").click()
-        page.get_by_text("change detected").wait_for()
+        # The second change puts the blinks back at the front.
+        for change in range(2):
+            page.wait_for_timeout(18_000)
+            page.get_by_role("button", name="Change the mixing").click()
+            page.get_by_text("change detected").nth(change).wait_for()
         page.wait_for_timeout(6000)
         cards = page.locator(".component")
         shares = [float(card.get_attribute("title").split("%")[0]) for card in cards.all()]
         cards.nth(int(np.argmax(shares))).click()
         page.wait_for_timeout(4000)
-        page.screenshot(path=ROOT / "docs/images/dashboard.png")
+        image = Image.open(BytesIO(page.screenshot())).convert("RGB")
+    # Six bits a colour look the same, in a smaller file.
+    ImageOps.posterize(image, 6).save(ROOT / "docs/images/dashboard.png", optimize=True)
 
 
 if __name__ == "__main__":

@@ -39,8 +39,8 @@ class Head:
         self._random = random
         self._sources = _sources(random)
         self._position = 0
-        self._places = _PLACES
-        self._mixing = _fields(self._places)
+        self._turned = False
+        self._mixing = _fields(_PLACES)
 
     def rows(self, count: int) -> Array:
         self._position += count
@@ -49,10 +49,11 @@ class Head:
         return (_MICROVOLTS * sources @ self._mixing.T + _NOISE_MICROVOLTS * noise).astype(np.float32)
 
     def remix(self) -> None:
-        """The cap is turned, by a quarter to three quarters of a circle."""
-        angle = self._random.uniform(0.5, 1.5) * np.pi
-        self._places = self._places @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
-        self._mixing = _fields(self._places + _STRAY * self._random.normal(size=_PLACES.shape))
+        """The cap is turned, by a quarter to three quarters of a circle, or put back."""
+        self._turned = not self._turned
+        angle = self._turned * self._random.uniform(0.5, 1.5) * np.pi
+        places = _PLACES @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+        self._mixing = _fields(places + _STRAY * self._random.normal(size=_PLACES.shape))
 
 
 def _fields(places: Array) -> Array:
