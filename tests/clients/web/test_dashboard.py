@@ -310,7 +310,7 @@ def test_a_lost_connection_is_shown_until_the_server_is_back(visit, tmp_path, ro
         expect(page.locator("#notices")).to_be_empty()
 
 
-def test_the_demo_changes_the_mixing_and_streams_on_after_a_reset(visit, tmp_path):
+def test_the_demo_changes_the_mixing_and_bears_a_reset_and_a_deletion(visit, tmp_path):
     link = RadioLink(np.random.default_rng(0))
     link.pace *= 10
     with ExitStack() as stack:
@@ -325,6 +325,9 @@ def test_the_demo_changes_the_mixing_and_streams_on_after_a_reset(visit, tmp_pat
         button(page.get_by_role("dialog"), "Reset").click()
         expect(region(page, "Events")).not_to_contain_text("source lost")
         expect(events.first).to_contain_text("acquired")
+        button(page, "Delete").click()
+        button(page.get_by_role("dialog"), "Delete").click()
+        expect(page.get_by_text("No learners yet")).to_be_visible()
 
 
 @pytest.mark.parametrize("span", [40, 1000])

@@ -46,7 +46,8 @@ class Head:
         self._position += count
         sources = self._sources.take(range(self._position - count, self._position), axis=0, mode="wrap")
         noise = self._random.normal(size=(count, len(self._mixing)))
-        return (_MICROVOLTS * sources @ self._mixing.T + _NOISE_MICROVOLTS * noise).astype(np.float32)
+        microvolts: Array = _MICROVOLTS * sources @ self._mixing.T + _NOISE_MICROVOLTS * noise
+        return microvolts.astype(np.float32)
 
     def remix(self) -> None:
         """The cap is turned, by a quarter to three quarters of a circle, or put back."""
