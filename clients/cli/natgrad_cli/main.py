@@ -5,6 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from natgrad_cli import learners
+from natgrad_cli.live.command import stream
+
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
@@ -95,3 +98,7 @@ def demo(
     from natgrad_cli.demo.command import run
 
     run(text)
+
+
+app.command()(stream)
+app.add_typer(learners.app, name="learners")
