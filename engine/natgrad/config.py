@@ -25,6 +25,8 @@ def _refuse_bool(value: Any) -> Any:
 
 # A mask of True and False must not pass for the indices 1 and 0.
 Count = Annotated[int, BeforeValidator(_refuse_bool)]
+# `Count | None` would lose its bounds in the JSON schema.
+OptionalCount = Annotated[int | None, BeforeValidator(_refuse_bool)]
 
 
 def given(**arguments: Any) -> dict[str, Any]:

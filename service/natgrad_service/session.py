@@ -43,9 +43,8 @@ class Session:
             max_unconfirmed_chunks=limits.MAX_UNCONFIRMED_CHUNKS,
         )
         try:
-            await sockets.accept(self._socket)
+            await sockets.greet(self._socket, ready.model_dump_json())
             with self._conversation:
-                await self._socket.send_text(ready.model_dump_json())
                 await self._converse()
             if self._ending:
                 self._hosted.detach(self)

@@ -20,15 +20,19 @@ def is_from_a_script(socket: WebSocket) -> bool:
     return SUBPROTOCOL in socket.scope.get("subprotocols", ())
 
 
-async def accept(socket: WebSocket) -> None:
+async def greet(socket: WebSocket, greeting: str) -> None:
     await socket.accept(SUBPROTOCOL if is_from_a_script(socket) else None)
+    try:
+        await socket.send_text(greeting)
+    except RuntimeError:  # uvicorn is stopping, and has answered the handshake itself.
+        await socket.receive()
+        raise WebSocketDisconnect from None
 
 
 async def turn_away(socket: WebSocket, reason: Refusal) -> None:
     """A script cannot read why a handshake was denied, so it is told on the socket."""
     with suppress(WebSocketDisconnect):
-        await accept(socket)
-        await socket.send_text(error(reason, reason.position))
+        await greet(socket, error(reason, reason.position))
         await socket.close(status.WS_1008_POLICY_VIOLATION, reason.code.value)
 
 

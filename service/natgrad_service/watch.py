@@ -26,9 +26,9 @@ _FRAME_VALUES = 2**17
 
 async def watch(socket: WebSocket, hosted: Hosted, outputs: Outputs, rate: int) -> None:
     viewer, state = Viewer(), State(**dict(await hosted.info()))
-    await sockets.accept(socket)
     hosted.viewers.add(viewer)
     try:
+        await sockets.greet(socket, state.model_dump_json())
         async with anyio.create_task_group() as tasks:
 
             async def until_closed() -> None:
@@ -39,18 +39,17 @@ async def watch(socket: WebSocket, hosted: Hosted, outputs: Outputs, rate: int) 
             tasks.start_soon(until_closed)
             with suppress(WebSocketDisconnect):
                 try:
-                    await _show(socket, hosted, viewer, state, outputs, rate)
+                    await _show(socket, hosted, viewer, outputs, rate)
                 except Refusal as refusal:
                     await sockets.end(socket, refusal, hosted.position)
             tasks.cancel_scope.cancel()
+    except WebSocketDisconnect:
+        pass
     finally:
         hosted.viewers.discard(viewer)
 
 
-async def _show(
-    socket: WebSocket, hosted: Hosted, viewer: Viewer, state: State, outputs: Outputs, rate: int
-) -> None:
-    await socket.send_text(state.model_dump_json())
+async def _show(socket: WebSocket, hosted: Hosted, viewer: Viewer, outputs: Outputs, rate: int) -> None:
     framed = stated = monotonic()
     # Up to a second's rows may be saved up, so that a source which sends in bursts is not thinned for that.
     allowance = float(rate)

@@ -33,6 +33,7 @@ def test_openapi_describes_the_settings_of_every_registered_kind(spec):
     assert fits(spec, put, {"kind": "radio", "channels": 2})
     assert not fits(spec, put, {"kind": "radio", "channels": 2, "gain": 1})
     assert not fits(spec, put, {"channels": 2})
+    assert not fits(spec, put, ICA | {"components": 0})
     assert fits(spec, patch, {"gain": 2})
     assert not fits(spec, patch, {"channels": 2})
 

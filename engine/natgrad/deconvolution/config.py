@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from natgrad.config import Config, Count
+from natgrad.config import Config, Count, OptionalCount
 from natgrad.eta import Auto, BlindEta
 
 MOST_CHANNELS = 8
@@ -18,10 +18,10 @@ class DeconvolutionConfig(Config):
 
     kind: Literal["deconvolution"] = "deconvolution"
     channels: Count = Field(ge=1, le=MOST_CHANNELS, description="Columns in a row.")
-    sources: Count | None = Field(
+    sources: OptionalCount = Field(
         default=None, ge=1, description="Columns of `signals`. By default, one for each channel."
     )
-    taps: Count | None = Field(
+    taps: OptionalCount = Field(
         default=None, ge=2, description=f"Rows that a filter spans. By default, {DEFAULT_SYMBOLS} symbols."
     )
     iq: bool = Field(default=False, description="Samples are complex.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from natgrad.config import LIVE, Config, Count, Settings
+from natgrad.config import LIVE, Config, Count, OptionalCount, Settings
 from natgrad.eta import Auto, BlindEta
 
 MOST_CHANNELS = 512
@@ -46,7 +46,7 @@ class ICAConfig(Config):
     kind: Literal["ica"] = "ica"
     channels: Count = Field(ge=1, le=MOST_CHANNELS, description="Columns in a row.")
     sample_rate: float | None = Field(default=None, ge=1e-6, le=1e10, description="Rows a second.")
-    components: Count | None = Field(
+    components: OptionalCount = Field(
         default=None, ge=1, description="Columns of `signals`. By default, one for each unmixed channel."
     )
     highpass_hz: float | None = Field(

@@ -30,6 +30,10 @@ _LEAST_ROWS_EACH = 48
 _LEAST_REAL_ROWS, _LEAST_BIOSIGNAL_SECONDS, _LEAST_SOUND_SECONDS, _SOUND_RATE = 8192, 240, 4, 6000
 # Nats of correlation for each output, above which old weights no longer fit a real recording.
 _CHANGE_NATS = 0.45
+# Up to this rank a block has too few pairs to show every change, so longer parts are audited now and then.
+_FEW, _AUDIT_PERIOD, _AUDIT_ROWS = 3, 4096, 1024
+# A change leaves two outputs this correlated, by a share of the louder that is no mere error of the weights.
+_CHANGE_CORRELATION, _LEAST_LEAK = 0.25, 0.015
 
 
 def due_at(reviser: Reviser) -> int:
@@ -40,7 +44,8 @@ def due_at(reviser: Reviser) -> int:
     if reviser.fit["phase"] == WARMING:
         return int(marks["start_at"])
     verdict_at = marks["verdict_at"] if reviser.core.monitor["alarm"] == NEVER else NEVER
-    return int(min(marks["subspace_at"], marks["trial_at"], verdict_at))
+    audit_at = (reviser.clock // _AUDIT_PERIOD + 1) * _AUDIT_PERIOD if reviser.fit["rank"] <= _FEW else NEVER
+    return int(min(marks["subspace_at"], marks["trial_at"], verdict_at, audit_at))
 
 
 def thaw(reviser: Reviser) -> None:
@@ -79,6 +84,8 @@ def review(reviser: Reviser) -> None:
         (_try_given if reviser.plan["holding"] else _try_fallback)(reviser)
     elif clock >= marks["subspace_at"]:
         _refresh_subspace(reviser)
+    elif reviser.fit["rank"] <= _FEW and reviser.fit["ideal"] and not reviser.plan["holding"]:
+        _audit(reviser)
 
 
 def _start(reviser: Reviser) -> None:
@@ -115,6 +122,29 @@ def _judge_suspicion(reviser: Reviser) -> None:
             monitor["suspicion"] = reviser.fit["judged"] = 0  # The stream has a new usual.
     if changed:
         _change(reviser, int(reviser.clock - reviser.marks["onset"]))
+
+
+def _audit(reviser: Reviser) -> None:
+    """Outputs that were independent, and have now been correlated for longer than a burst, are a change."""
+    unmixing, least = reviser.unmixing().T, max(_LEAST_LEAK, 4 / (reviser.fit["memory"] + 1) ** 0.5)
+
+    def leaks(rows: Array) -> bool:
+        y = rows @ unmixing
+        products = y.T @ y
+        powers = products.diagonal()
+        bar = np.maximum(
+            _CHANGE_CORRELATION * np.sqrt(np.outer(powers, powers)), least * np.maximum.outer(powers, powers)
+        )
+        return bool(np.triu(np.abs(products) > bar, 1).any())
+
+    if not leaks(reviser.latest(_AUDIT_ROWS)):
+        return
+    rows, span = reviser.latest(RECENT_ROWS)[::-1], _AUDIT_ROWS
+    while span < len(rows) and leaks(rows[span : span + _AUDIT_ROWS]):
+        span += _AUDIT_ROWS
+    if span >= min(reviser.core.monitor["patience"], RECENT_ROWS - _AUDIT_ROWS):
+        # The oldest part may begin before the change.
+        _change(reviser, span - _AUDIT_ROWS)
 
 
 def _change(reviser: Reviser, rows_ago: int) -> None:

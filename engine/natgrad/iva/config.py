@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from natgrad.config import Config, Count
+from natgrad.config import Config, Count, OptionalCount
 from natgrad.eta import Auto, BlindEta
 
 MOST_CHANNELS = 8
@@ -27,14 +27,14 @@ class IVAConfig(Config):
     kind: Literal["iva"] = "iva"
     channels: Count = Field(ge=1, le=MOST_CHANNELS, description="Microphones: the columns in a row.")
     sample_rate: float = Field(ge=1000, le=384_000, description="Rows a second.")
-    frame: Count | None = Field(
+    frame: OptionalCount = Field(
         default=None,
         ge=SHORTEST_FRAME,
         le=LONGEST_FRAME,
         multiple_of=OVERLAP,
         description="Rows in a frame, and the delay. By default, up to 128 ms.",
     )
-    talkers: Count | None = Field(
+    talkers: OptionalCount = Field(
         default=None, ge=1, description="Columns of `signals`. By default, one for each microphone."
     )
     eta: BlindEta = Auto()

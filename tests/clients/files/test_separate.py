@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from natgrad_cli.room_scene import RATE
 from scipy import signal
 
 import natgrad
 from benchmarks import measures, mixtures, radio, rooms
-from natgrad_cli.room_scene import RATE
 from tests.clients.files.scenes import leakage_db, switched, talkers
 
 
@@ -26,7 +26,7 @@ def test_the_first_rows_are_as_well_separated_as_the_last_despite_offsets_and_dr
     assert "with ica" in said
 
 
-@pytest.mark.parametrize(("seed", "channels", "uniform"), [(0, 4, 0), (1, 8, 2), (4, 2, 0)])
+@pytest.mark.parametrize(("seed", "channels", "uniform"), [(0, 4, 0), (1, 8, 2), (4, 2, 0), (3, 2, 2)])
 def test_a_change_of_mixing_is_cut_at_its_onset(run, seed, channels, uniform):
     x, sources = switched(seed, 50_000, 25_123, channels, uniform)
     y, said = run.on(x, "separate")

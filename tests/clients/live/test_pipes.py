@@ -131,7 +131,7 @@ def test_replay_gives_no_row_before_its_time(tmp_path, monkeypatch):
         ("--from raw:s16", "give --columns"),
         ("--from raw:cu8", "use --kind deconvolution"),
         ("--from raw:s16 --columns 2 --to out.wav", "--to takes"),
-        ("--from raw:s16 --columns 2 --set frozen", "NAME=VALUE"),
+        ("--from raw:s16 --columns 2 --set frozen", "name=value"),
         ("--from raw:s16 --columns 2 --kind pca", "unknown kind"),
         ("--from raw:s16 --columns 2 --rate 0", "--rate must be above 0"),
         ("--from raw:s16 --columns 2 --server localhost", "expected a URL"),

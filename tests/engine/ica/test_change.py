@@ -13,6 +13,16 @@ def codes(out):
     return [event.code for event in out.events]
 
 
+@pytest.mark.parametrize(("channels", "uniform"), [(2, 2), (3, 0)])
+def test_among_few_channels_a_change_is_found_too(channels, uniform):
+    for seed in range(16):
+        rng, ica = np.random.default_rng(seed), ICA(channels)
+        s, (old, new) = sources(rng, 50_000, channels, uniform), rng.normal(size=(2, channels, channels))
+        assert "change_detected" not in codes(ica.process(s[:25_123] @ old))
+        assert "change_detected" in codes(ica.process(s[25_123:] @ new))
+        assert cross_talk(ica.unmixing, new.T) < -25
+
+
 @pytest.mark.parametrize("before", [100_000, 1_000_000])
 @pytest.mark.parametrize("how", ["replaced", "rotated", "one source moved"])
 def test_after_a_change_it_does_as_well_as_a_fresh_learner(before, how):
