@@ -48,6 +48,18 @@ def converged():
         )
 
 
+def beside_sgemm():
+    """A row needs y = W x and its share of φ(y) yᵀ, and each block of 2n rows one product of n × n matrices."""
+    square = np.random.default_rng(0).normal(size=(1024, 1024)).astype(np.float32)
+    for channels in (128, 256):
+        x = mixture(1, 65_536, channels)[0].astype(np.float32)
+        ica = ICA(channels, eta={"rule": "constant", "value": 1e-6})  # One step a block, as once converged.
+        ica.process(x)
+        ours = 5 * channels**2 * len(x) / cpu_seconds(in_chunks, ica, x, 4096, repeats=3)[0]
+        limit = 2 * len(square) ** 3 / cpu_seconds(np.matmul, square, square, repeats=10)[0]
+        yield channels, f"{ours / 1e9:.0f}", f"{limit / 1e9:.0f}", f"{ours / limit:.2f}"
+
+
 def cold():
     for clean in (None, {"blinks": True, "references": [0]}):
         x = np.concatenate([mixture(seed, 64_000, 64)[0] for seed in (1, 2)]).astype(np.float32)
@@ -69,4 +81,5 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         header = ["Channels", "4,096-row chunks", "32-row chunks", "Infomax", "÷ Infomax", "One row, µs"]
         table("Converged", header, converged())
+        table("GFLOP/s", ["Channels", "ICA", "SGEMM", "Ratio"], beside_sgemm())
         table("From a cold start", ["Settings", "Median call, ms", "Slowest call, ms", "State, MiB"], cold())

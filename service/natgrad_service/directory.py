@@ -220,10 +220,13 @@ class Directory:
     async def _sweep(self) -> None:
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
-            for hosted in list(self._hosted.values()):
-                hosted.recharge()
-                if not hosted.users and monotonic() - hosted.last_used > self._idle_seconds:
-                    await self._evict(hosted)
+            await self._evict_idle()
+
+    async def _evict_idle(self) -> None:
+        for hosted in list(self._hosted.values()):
+            hosted.recharge()
+            if not hosted.users and monotonic() - hosted.last_used > self._idle_seconds:
+                await self._evict(hosted)
 
     def _is_idle(self, hosted: Hosted) -> bool:
         return not hosted.users and hosted.id not in self._gates

@@ -2,13 +2,22 @@
 
 import asyncio
 import logging
+import os
+import subprocess
+import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext
 
 import natgrad
 from natgrad_service.protocol.errors import Code, Refusal
 
 log = logging.getLogger("natgrad")
+
+# Loading from the cache never takes this long, so the kernels are being compiled.
+_COLD_SECONDS = 3.0
+_FROM_THE_END = "import natgrad; [*map(natgrad.compile_kernels, reversed(natgrad.kinds))]"
 
 
 class Kernels:
@@ -22,7 +31,10 @@ class Kernels:
         outcome.set_running_or_notify_cancel()
         # A daemon, so that stopping the server does not wait for the compiler.
         threading.Thread(target=lambda: outcome.set_result(_compile()), daemon=True).start()
-        self._problem = await asyncio.wrap_future(outcome)
+        compiled = asyncio.wrap_future(outcome)
+        done, _ = await asyncio.wait([compiled], timeout=_COLD_SECONDS)
+        with _second_compiler() if not done and (os.cpu_count() or 1) > 1 else nullcontext():
+            self._problem = await compiled
         self._done.set()
         return self._problem is None
 
@@ -33,6 +45,17 @@ class Kernels:
     async def wait(self) -> None:
         await self._done.wait()
         self.require()
+
+
+@contextmanager
+def _second_compiler() -> Iterator[None]:
+    """Numba compiles on one core. Another process fills the cache, starting from the last kind."""
+    quiet = subprocess.DEVNULL  # Whatever fails there will fail here too, and be reported.
+    with subprocess.Popen([sys.executable, "-P", "-c", _FROM_THE_END], stdout=quiet, stderr=quiet) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def _compile() -> str | None:

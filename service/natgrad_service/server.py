@@ -3,7 +3,7 @@
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from ipaddress import ip_address
 from typing import Any
@@ -45,7 +45,11 @@ UVICORN_OPTIONS: dict[str, Any] = {
 class Server:
     """It listens, and has its database open, from the moment it is made. Otherwise it raises."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, on_ready: Callable[[], None] = lambda: None) -> None:
+        def announce() -> None:
+            on_ready()
+            log.info("Ready at %s", self.url, extra={"database": database.name})
+
         with ExitStack() as resources:
             self._socket = resources.enter_context(_listen(settings.host, settings.port))
             host, port = self._socket.getsockname()[:2]
@@ -58,7 +62,7 @@ class Server:
             self.app = create_app(
                 Directory(store, limit, settings.idle_seconds),
                 self.access,
-                lambda: log.info("Ready at %s", self.url, extra={"database": database.name}),
+                announce,
             )
             config = uvicorn.Config(
                 self.app,

@@ -13,12 +13,17 @@ MAX_EVENTS = 256
 _FIRST_SPACING = 256
 
 
+def _packed(point: TracePoint) -> tuple[int, str]:
+    """As objects, the points of a few hundred learners would stall every stream in each full collection."""
+    return point.position, point.model_dump_json()
+
+
 class History:
     """Points that span the whole run: when there are too many, every second one goes."""
 
     def __init__(self, learner: AnyLearner, earlier: Trace | None = None) -> None:
         self._learner = learner
-        self._points = earlier.points[: MAX_POINTS - 1] if earlier else [self._now()]
+        self._points = [*map(_packed, earlier.points[: MAX_POINTS - 1] if earlier else [self._now()])]
         # An imported learner goes on at the spacing that it would have reached here.
         self._spacing = max(_FIRST_SPACING, 2 * learner.position // MAX_POINTS)
         self._due = learner.position + self._spacing
@@ -28,16 +33,16 @@ class History:
         self._events.extend(events)
         if position < self._due:
             return
-        self._points.append(self._now())
+        self._points.append(_packed(self._now()))
         if len(self._points) == MAX_POINTS:
             del self._points[1::2]
-            self._spacing = (position - self._points[0].position) // len(self._points)
+            self._spacing = (position - self._points[0][0]) // len(self._points)
         self._due = position + self._spacing
 
     def trace(self) -> Trace:
         """It always ends at the present."""
         now = self._now()
-        earlier = [point for point in self._points if point.position < now.position]
+        earlier = [TracePoint.model_validate_json(point) for at, point in self._points if at < now.position]
         return Trace(points=[*earlier, now], events=list(self._events))
 
     def _now(self) -> TracePoint:

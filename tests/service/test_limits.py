@@ -1,6 +1,8 @@
 """Memory and connections: idle learners make way, and what does not fit is refused."""
 
+import gc
 import socket
+import weakref
 
 import httpx
 import numpy as np
@@ -37,6 +39,20 @@ def test_an_idle_learner_leaves_memory_and_comes_back_as_it_was(own_server):
         assert httpx.post(f"{url}/v1/learners/idle/process", json=retry, trust_env=False).json() == answer
         with learner.stream() as stream:
             assert_same(stream.process(CHUNK), local.process(CHUNK))
+
+
+def test_an_evicted_learner_is_freed_without_waiting_for_the_collector(own_server, monkeypatch):
+    made, create = weakref.WeakSet(), natgrad.create
+    monkeypatch.setattr(natgrad, "create", lambda config: made.add(learner := create(config)) or learner)
+    gc.disable()
+    try:
+        with Client(own_server(idle_seconds=0)) as client, client.create("brief", **ICA).stream() as stream:
+            stream.process(CHUNK)
+            assert len(made) == 1
+            stream.close()
+            wait_until(lambda: not made)
+    finally:
+        gc.enable()
 
 
 def test_more_learners_than_fit_take_turns(own_server):

@@ -42,7 +42,7 @@ def run(settings: Settings, log_json: bool | None) -> None:
 
 def _open(settings: Settings) -> Server:
     try:
-        return Server(settings)
+        return Server(settings, on_ready=_spare_the_collector)
     except ssl.SSLError as error:
         problem = f"cannot use the certificate and its key: {error}"
     except (OSError, UnicodeError) as error:
@@ -54,9 +54,13 @@ def _open(settings: Settings) -> Server:
     raise SystemExit(f"natgrad: {problem}")
 
 
+def _spare_the_collector() -> None:
+    """A full collection would otherwise walk every module and all of Numba, and stall streams for 0.2 s."""
+    gc.freeze()
+
+
 def _tune_process() -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.freeze()  # A full collection would otherwise walk every imported module, and stall all streams.
     if sys.platform != "win32":
         import resource
 

@@ -93,6 +93,7 @@ class Ownership:
 
     def give_up(self, lease: Lease) -> None:
         lease.end()
+        lease.on_over = lambda: None  # Or the learner would stay in memory until a full collection.
         self._leases.discard(lease)
 
     async def keep(self) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import signal
 
 from benchmarks import blinks, mixtures
-from natgrad_cli import room_scene
+from natgrad_cli.demo import room
 
 RATE = 128
 ELECTRODES = ["Fp1", "Fp2", "F3", "F4", "C3", "C4", "O1", "O2"]
@@ -41,10 +41,10 @@ def eeg(seed=0, seconds=90):
 def talkers(seed, seconds, moves_at=None):
     """(talkers, rows, microphones). From second `moves_at` on they speak from other places."""
     random = np.random.default_rng(seed)
-    voices = room_scene.voices(random, 2, seconds * room_scene.RATE)
-    images, moved = (room_scene.heard(voices, room_scene.room(random, 2, 2)) for _ in range(2))
+    voices = room.voices(random, 2, seconds * room.RATE)
+    images, moved = (room.heard(voices, room.room(random, 2, 2)) for _ in range(2))
     if moves_at:
-        images[:, moves_at * room_scene.RATE :] = moved[:, moves_at * room_scene.RATE :]
+        images[:, moves_at * room.RATE :] = moved[:, moves_at * room.RATE :]
     return images / np.abs(images).max() / 2
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from natgrad_cli.room_scene import RATE
+from natgrad_cli.demo.room import RATE
 from scipy import signal
 
 import natgrad

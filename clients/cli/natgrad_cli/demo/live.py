@@ -21,7 +21,7 @@ _CHUNKS_A_SECOND = 20
 
 def show(server: Server, scenes: Mapping[str, LiveScene], console: Console) -> None:
     # Closing the terminal must remove the server's folder too.
-    for name in ("SIGTERM", "SIGHUP"):
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
     with suppress(KeyboardInterrupt), streaming(server, scenes) as url:
