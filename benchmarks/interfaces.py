@@ -137,7 +137,7 @@ def starts(server, folder):
             pass
 
     yield (
-        "`natgrad --help`",
+        "The command's help",
         seconds(lambda: subprocess.check_output([sys.executable, "-m", "natgrad_cli", "--help"])),
     )
     yield (
