@@ -2,11 +2,11 @@
 
 from natgrad_service.storage.records import Entry
 
-# A checkpoint replaces the stored log once that is this many times its size. It then adds a third to
+# A checkpoint replaces the stored log once that is this many times its size. It then adds a sixth to
 # the bytes written.
-_LOG_RATIO = 3
+_LOG_RATIO = 6
 # Or sooner, if the log would take this long to learn again, which delays a restart or a takeover.
-_REPLAY_SECONDS = 1.0
+_SLOW_LOG_RATIO, _REPLAY_SECONDS = 2, 1.5
 # What a checkpoint holds beside the state: settings and the trace.
 _CHECKPOINT_EXTRA = 2**16
 
@@ -29,7 +29,7 @@ class Journal:
 
     @property
     def wants_checkpoint(self) -> bool:
-        ratio = 1 if self._log_seconds > _REPLAY_SECONDS else _LOG_RATIO
+        ratio = _SLOW_LOG_RATIO if self._log_seconds > _REPLAY_SECONDS else _LOG_RATIO
         return self._log_bytes > ratio * self._checkpoint_bytes
 
     def add(self, entry: Entry, seconds: float) -> None:
