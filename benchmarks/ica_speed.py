@@ -49,7 +49,7 @@ def converged():
 
 
 def beside_sgemm():
-    """A row needs y = W x and its share of φ(y) yᵀ, and each block of 2n rows one product of n × n matrices."""
+    """A row needs y = W x and its share of φ(y) yᵀ, and each block of 2n rows one n × n product."""
     square = np.random.default_rng(0).normal(size=(1024, 1024)).astype(np.float32)
     for channels in (128, 256):
         x = mixture(1, 65_536, channels)[0].astype(np.float32)

@@ -87,7 +87,7 @@ def test_the_log_gives_way_to_a_checkpoint(settings, rows, monkeypatch):
 
     def work(client):
         with client.create("long", **PERCEPTRON).stream() as stream:
-            for _ in range(12):
+            for _ in range(24):
                 position = stream.process(np.tile(rows, (10, 1))).position
                 wait_until(lambda at=position: client.learner("long").info().durable == at)
         return client.learner("long").snapshot()

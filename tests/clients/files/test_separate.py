@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from natgrad_cli.demo.room import RATE
 from scipy import signal
 
 import natgrad
 from benchmarks import measures, mixtures, radio, rooms
+from natgrad_cli.demo.room import RATE
 from tests.clients.files.scenes import leakage_db, switched, talkers
 
 
