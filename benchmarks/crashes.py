@@ -95,7 +95,9 @@ class Feed:
 def feeds_of_every_kind(client, seed):
     """The settings of half of them are changed in band, and of the others over HTTP."""
     configs = [{"kind": kind, **example} for kind, cls in natgrad.kinds.items() for example in cls.examples]
-    feeds = [Feed(f"{c['kind']}-{n}", c, seed * 100 + n, (n + seed) % 2 == 0) for n, c in enumerate(configs)]
+    feeds = [
+        Feed(f"{c['kind']}-{seed}-{n}", c, seed * 100 + n, (n + seed) % 2 == 0) for n, c in enumerate(configs)
+    ]
     for feed in feeds:
         client.create(feed.id, **feed.config)
     return feeds

@@ -22,7 +22,7 @@ URL = "http://127.0.0.1:8000"
 TIMEOUT = 120.0
 _LEARNERS = "/v1/learners"
 # For a request that met its learner on the way from one replica to another, and was not carried out.
-_TRIES = 3
+_TRIES, _PAUSE_SECONDS = 10, 0.1
 
 
 class AsyncClient:
@@ -87,13 +87,14 @@ class AsyncClient:
     async def _request(
         self, method: str, target: str, body: bytes | None = None, content_type: str = "application/json"
     ) -> bytes:
-        for _ in range(_TRIES):
+        for tried in range(_TRIES):
             status, answer = await self._transport.request(method, target, body, content_type)
             if status < 300:
                 return answer
             error = self._endpoint.refused(status, answer)
             if not isinstance(error, Refusal) or error.code != Code.MOVED:
                 break
+            await self._transport.pause(tried * _PAUSE_SECONDS)
         raise error
 
 

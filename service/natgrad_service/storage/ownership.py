@@ -20,6 +20,8 @@ log = logging.getLogger("natgrad")
 
 HEARTBEAT_SECONDS = 0.3
 LEASE_SECONDS = 1.5
+# A new owner keeps a learner this long, so that two servers that both want it each get something done.
+_LEAST_TENURE_SECONDS = 0.8
 # How long a request waits for a lapsed lease to be renewed.
 _PATIENCE_SECONDS = 3.0
 _POLL_SECONDS = 0.05
@@ -40,6 +42,7 @@ class Lease:
         self.epoch = epoch
         self.until = until
         self.over = False
+        self.granted = monotonic()
         # Called at each heartbeat that finds the lease over, until it is given up.
         self.on_over: Callable[[], object] = lambda: None
 
@@ -111,7 +114,7 @@ class Ownership:
                 for lease in leases:
                     if lease.epoch in kept and not lease.over:
                         lease.until = began + LEASE_SECONDS
-                    elif lease in self._leases:
+                    elif lease in self._leases and began > lease.granted + _LEAST_TENURE_SECONDS:
                         lease.end()
                         lease.on_over()
             await asyncio.sleep(HEARTBEAT_SECONDS)
