@@ -11,6 +11,11 @@ RECENT_CHUNKS = 64
 RECENT_BYTES = 2 * MIB
 
 
+def is_confirmed(result: Result, row: int) -> bool:
+    """Whether its chunk lies before this row. An empty chunk at the row does not."""
+    return result.position <= row and result.start < row
+
+
 class Replay:
     def __init__(self) -> None:
         self.kept: deque[tuple[Chunk, Result]] = deque()
@@ -18,10 +23,10 @@ class Replay:
         self.input_bytes = 0
 
     def confirm(self, row: int) -> None:
-        """Forget the results of chunks that lie before this row. An empty chunk at the row does not."""
+        """Forget the results of chunks that lie before this row."""
         kept = self.kept
         self.confirmed = row
-        while kept and (first := kept[0][1]).position <= row and first.start < row:
+        while kept and is_confirmed(kept[0][1], row):
             self._forget_one()
 
     def require_room(self, chunk: Chunk) -> None:

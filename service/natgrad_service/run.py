@@ -12,7 +12,7 @@ from natgrad_service.protocol import frames
 from natgrad_service.protocol.chunks import Chunk, Event, Result
 from natgrad_service.protocol.errors import Code, Refusal
 from natgrad_service.protocol.messages import Trace
-from natgrad_service.replay import Replay
+from natgrad_service.replay import Replay, is_confirmed
 from natgrad_service.storage.records import Entry, Tag
 from natgrad_service.storage.store import new_number
 from natgrad_service.trace import History
@@ -114,6 +114,6 @@ class Run:
 
     def _unconfirmed(self, kept: Iterable[tuple[Chunk, Result]], confirmed: int) -> Iterator[Entry]:
         for chunk, result in kept:
-            if result.position > confirmed or result.start >= confirmed:
+            if not is_confirmed(result, confirmed):
                 yield Tag.UNCONFIRMED_CHUNK, self.frame(chunk)
                 yield Tag.UNCONFIRMED_RESULT, frames.encode_result(result)

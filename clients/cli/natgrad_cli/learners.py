@@ -56,12 +56,14 @@ def export(
     token: Token = None,
 ) -> None:
     """Save a learner's snapshot. The file is written whole or not at all."""
+    from natgrad_cli.atomic import write_whole
+
     with _client(server, token) as client:
         if not file.parent.is_dir() or (file.exists() and not file.is_file()):
             raise Problem(f"{file} is no place for a file")
         if file.exists() and not force:
             raise Problem(f"{file} exists; --force replaces it")
-        _write_whole(file.resolve(), client.learner(learner).snapshot())
+        write_whole(file.resolve(), client.learner(learner).snapshot())
 
 
 @app.command("import")
@@ -114,16 +116,3 @@ def _print_table(rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    import os
-    import tempfile
-
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)

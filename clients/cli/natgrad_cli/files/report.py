@@ -1,12 +1,13 @@
 """One web page that holds a command's words and plots."""
 
 import io
-import os
 import warnings
 from base64 import b64encode
 from html import escape
 from pathlib import Path
 from typing import Any
+
+from natgrad_cli.atomic import write_whole
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 1100px; margin: 2em auto; }
@@ -30,12 +31,7 @@ def write_page(path: Path, title: str, lines: list[str], figures: list[tuple[str
         ),
         "</html>",
     ]
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text("\n".join(parts), "utf-8", "replace")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, "\n".join(parts).encode("utf-8", "replace"))
 
 
 def _png(figure: Any) -> str:
