@@ -184,7 +184,8 @@ class Hosted:
         return info.model_copy(update={"streaming": True})
 
     def detach(self, writer: Writer) -> None:
-        if self._seat.writer is writer:
+        # A writer that is sent away by a handover keeps its seat, so that the next owner waits for it.
+        if self._seat.writer is writer and not self.lease.over:
             self._seat.leave()
             self._saver.save_soon()
 
