@@ -36,11 +36,11 @@ _AT_ONCE = 4
 class Directory:
     def __init__(self, store: Store, memory_limit: int, idle_seconds: float) -> None:
         self.kernels = Kernels()
-        self.memory = Memory(memory_limit)
+        self.memory = Memory(memory_limit, self._evict_for)
         self._store = store
         self._idle_seconds = idle_seconds
         self._ownership = Ownership(store)
-        self._house = House(Committer(store), self.memory, self.make_room, self._forget)
+        self._house = House(Committer(store), self.memory, self._forget)
         self._hosted: dict[str, Hosted] = {}
         # Held while an id's learner is made, read, replaced or deleted.
         self._gates: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -152,10 +152,8 @@ class Directory:
         await on_thread(self._store.database.erase_deleted)
         log.info("Deleted a learner", extra={"learner": learner_id})
 
-    async def make_room(self, nbytes: int) -> None:
+    async def _evict_for(self, nbytes: int) -> None:
         """Evict idle learners, the least recently used first, until this much fits."""
-        if self.memory.fits(nbytes) or nbytes > self.memory.limit:
-            return
         for hosted in sorted(self._hosted.values(), key=lambda hosted: hosted.last_used):
             await self._evict(hosted)
             if self.memory.fits(nbytes):
@@ -178,7 +176,7 @@ class Directory:
         try:
             async with self._building:
                 run, journal = await on_thread(recover, self._store, row)
-                await self._require_room(run)
+                await self.memory.make_room("the learner", run.nbytes)
         except BaseException:
             self._ownership.give_up(lease)
             raise
@@ -186,7 +184,7 @@ class Directory:
 
     async def _add(self, learner_id: str, learner: AnyLearner) -> bool:
         run = Run(learner)
-        await self._require_room(run)
+        await self.memory.make_room("the learner", run.nbytes)
         with self.memory.holding(run.nbytes):
             write = await on_thread(first_write, learner_id, self._store.database.server, run)
             began = monotonic()
@@ -195,10 +193,6 @@ class Directory:
         self._host(write.row, run, Journal(run.nbytes), self._ownership.lease(write.row.epoch, began))
         log.info("Created a learner", extra={"learner": learner_id, "kind": write.row.kind})
         return True
-
-    async def _require_room(self, run: Run) -> None:
-        await self.make_room(run.nbytes)
-        self.memory.require("the learner", run.nbytes)
 
     def _host(self, row: Row, run: Run, journal: Journal, lease: Lease) -> Hosted:
         hosted = self._hosted[row.id] = Hosted(row, run, journal, lease, self._house)
@@ -224,7 +218,7 @@ class Directory:
 
     async def _evict_idle(self) -> None:
         for hosted in list(self._hosted.values()):
-            hosted.recharge()
+            hosted.intake.recharge()
             if not hosted.users and monotonic() - hosted.last_used > self._idle_seconds:
                 await self._evict(hosted)
 

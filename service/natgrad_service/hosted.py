@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from time import monotonic
@@ -10,32 +10,25 @@ from typing import Any, TypeVar
 
 import natgrad
 from natgrad.registry import AnyLearner
-from natgrad_service import metrics, reports
+from natgrad_service import reports
 from natgrad_service.audience import Viewer
+from natgrad_service.intake import Intake, Relay
 from natgrad_service.journal import Journal
 from natgrad_service.memory import Memory
-from natgrad_service.protocol.chunks import Array, Chunk, Result
+from natgrad_service.protocol.chunks import Array, Chunk, Outputs, Result
 from natgrad_service.protocol.errors import Code, Refusal
 from natgrad_service.protocol.messages import Info, Summary, Synced, Trace, Updated
 from natgrad_service.run import Run
 from natgrad_service.saver import Saver
-from natgrad_service.scheduling import TIME_SLICE, in_background, on_thread
+from natgrad_service.scheduling import in_background, on_thread
 from natgrad_service.seat import Claim, Seat, Writer
 from natgrad_service.storage.committer import Committer
 from natgrad_service.storage.ownership import Lease, moved
-from natgrad_service.storage.records import Tag
 from natgrad_service.storage.store import Row
 
 log = logging.getLogger("natgrad")
 
 T = TypeVar("T")
-# The names of the arrays that a caller wants. None is all of them.
-Outputs = Sequence[str] | None
-
-# A chunk that is kept for a resend takes about this many times its size, with its result.
-_KEPT_FACTOR = 3
-# The chunks of a live stream are taken even when memory is short.
-_SMALL_CHUNK = 2**16
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +37,6 @@ class House:
 
     committer: Committer
     memory: Memory
-    # Evicts idle learners until this many bytes fit, if it can.
-    make_room: Callable[[int], Awaitable[None]]
     # Called once a learner has left memory.
     forget: Callable[["Hosted"], None]
 
@@ -64,13 +55,16 @@ class Hosted:
         self._seat = Seat(row)
         self._saver = Saver(row, run, journal, self._seat, lease, house.committer)
         self._gone: Refusal | None = None
-        self._charged = 0
-        self._begin()
+        self.intake = Intake(self._saver, lease, house.memory, self.viewers, lambda: self.retire(False))
         lease.on_over = self.retire
 
     @property
+    def _run(self) -> Run:
+        return self.intake.run
+
+    @property
     def position(self) -> int:
-        return self._run.learner.position
+        return self.intake.run.learner.position
 
     @property
     def is_complex(self) -> bool:
@@ -113,18 +107,22 @@ class Hosted:
             )
         )
 
-    async def flush(self, writer: Writer, outputs: Outputs) -> Result:
-        run = self._run
-        return _select(await self._between_chunks(lambda: run.answer(run.learner.flush()), writer), outputs)
+    async def flush(self, writer: Writer) -> Result:
+        return await self._between_chunks(lambda: self._run.answer(self._run.learner.flush()), writer)
 
-    async def write(self, writer: Writer, chunk: Chunk, outputs: Outputs) -> Result:
+    async def write(self, writer: Writer, chunk: Chunk, relay: Relay | None) -> Result:
         """A chunk from the attached stream."""
         async with self._saver.lock:
-            if monotonic() > self.lease.until:
-                await self._require_held()
+            await self._require_held()
             self._seat.require(writer)
-            result = await self._advance(chunk)
-        return _select(result, outputs)
+            return await self.intake.take(chunk, relay)
+
+    def write_at_once(self, writer: Writer, chunk: Chunk) -> Result | None:
+        """The same, or None if it would have to wait for anything."""
+        if self._saver.lock.locked() or monotonic() > self.lease.until:
+            return None
+        self._seat.require(writer)
+        return self.intake.take_at_once(chunk)
 
     async def process(self, chunk: Chunk, outputs: Outputs, force: bool, sync: bool) -> Result:
         """A chunk from outside any stream."""
@@ -134,11 +132,11 @@ class Hosted:
             await self._require_held()
             self._seat.require_free(force)
             reports.require_outputs(self._run, outputs)
-            result = await self._advance(chunk)
+            result = await self.intake.take(chunk)
             self._seat.take(None, Claim(), _ended("a chunk was forced in over HTTP"))
         if sync:
             result = replace(result, durable=(await self.sync()).durable)
-        return _select(result, outputs)
+        return result.only(outputs)
 
     async def sync(self, confirmed: int | None = None) -> Synced:
         """Returns when all that has been processed is durable."""
@@ -146,9 +144,9 @@ class Hosted:
             await self._require_held()
             run = self._run
             if confirmed is not None:
-                run.replay.confirm(min(confirmed, self.position))
+                run.confirm(confirmed)
         await self._saver.save()
-        self.recharge()
+        self.intake.recharge()
         return Synced(position=run.learner.position, durable=run.durable)
 
     async def update(self, changes: Mapping[str, Any], writer: Writer | None = None) -> Updated:
@@ -193,13 +191,13 @@ class Hosted:
         async with self._seize(force, "the learner was reset"):
             learner = await on_thread(natgrad.create, self._run.learner.config)
             await self._saver.replace(Run(learner, self._run.first_config))
-            self._begin()
+            self.intake.begin()
 
     async def replace(self, learner: AnyLearner, force: bool) -> None:
         async with self._seize(force, "a snapshot was imported"):
             self._house.memory.require("the learner", learner.nbytes - self._run.nbytes)
             await self._saver.replace(Run(learner))
-            self._begin()
+            self.intake.begin()
 
     async def delete(self, force: bool, remove: Callable[[], Awaitable[None]]) -> None:
         async with self._seize(force, "the learner was deleted"):
@@ -212,56 +210,6 @@ class Hosted:
             self.lease.end()
             self.leaving = in_background(self._retire(trust_state))
         return self.leaving
-
-    def recharge(self) -> None:
-        """Bring its share of the memory limit up to date."""
-        run, held = self._run, self._saver.journal.held_bytes
-        charge = 0 if self._gone else run.nbytes + held + _KEPT_FACTOR * run.replay.input_bytes
-        self._house.memory.used += charge - self._charged
-        self._charged = charge
-
-    def _begin(self) -> None:
-        self._run = self._saver.run
-        kind = self._run.learner.config.kind
-        self._rows, self._seconds = metrics.rows.labels(kind), metrics.chunk_seconds.labels(kind)
-        self.recharge()
-
-    async def _advance(self, chunk: Chunk) -> Result:
-        run = self._run
-        if (result := run.earlier_answer(chunk)) is not None:
-            return result
-        if chunk.samples.nbytes > _SMALL_CHUNK:
-            await self._require_room(_KEPT_FACTOR * chunk.samples.nbytes)
-        began, position = monotonic(), run.learner.position
-        try:
-            cheap = run.learner.cost(len(chunk.samples)) <= TIME_SLICE
-            result = run.learn(chunk) if cheap else await on_thread(run.learn, chunk)
-        except natgrad.NatgradError:
-            raise
-        except asyncio.CancelledError:  # It may have been learned all the same.
-            self._saver.journal.drop_log()
-            self._saver.save_soon()
-            raise
-        except Exception:  # A bug, which may have left the state half changed. The log is still good.
-            if run.learner.position != position:
-                self._saver.journal.drop_log()
-            self._saver.stop()
-            self.retire(trust_state=False)
-            raise
-        seconds = monotonic() - began
-        self._saver.note((Tag.CHUNK, run.frame(chunk)), seconds)
-        self._rows.inc(result.position - result.start)
-        self._seconds.observe(seconds)
-        for viewer in self.viewers:
-            viewer.show(chunk.samples, result)
-        self.recharge()
-        return result
-
-    async def _require_room(self, nbytes: int) -> None:
-        self.recharge()
-        if not self._house.memory.fits(nbytes):
-            await self._house.make_room(nbytes)
-            self._house.memory.require("the chunk", nbytes)
 
     async def _retire(self, trust_state: bool) -> bool:
         async with self._saver.exclusively():
@@ -283,7 +231,7 @@ class Hosted:
         self._saver.stop()
         for viewer in self.viewers:
             viewer.ending = reason
-        self.recharge()
+        self.intake.close()
         self._house.forget(self)
 
     async def _require_held(self) -> None:
@@ -320,9 +268,3 @@ class Hosted:
 
 def _ended(reason: str) -> Refusal:
     return Refusal(Code.DISPLACED, f"this stream was ended because {reason}")
-
-
-def _select(result: Result, outputs: Outputs) -> Result:
-    if outputs is None:
-        return result
-    return replace(result, arrays={name: array for name, array in result.arrays.items() if name in outputs})

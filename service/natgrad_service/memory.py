@@ -1,6 +1,6 @@
 """The limit on what learners and their buffers may take."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,9 +20,11 @@ def default_limit() -> int:
 
 
 class Memory:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, evict: Callable[[int], Awaitable[None]]) -> None:
+        """`evict` frees memory until that many bytes fit, if it can."""
         self.limit = limit
         self.used = 0
+        self._evict = evict
 
     def fits(self, nbytes: int) -> bool:
         return self.used + nbytes <= self.limit
@@ -34,6 +36,11 @@ class Memory:
             yield
         finally:
             self.used -= nbytes
+
+    async def make_room(self, what: str, nbytes: int) -> None:
+        if not self.fits(nbytes) and nbytes <= self.limit:
+            await self._evict(nbytes)
+        self.require(what, nbytes)
 
     def require(self, what: str, nbytes: int) -> None:
         if not self.fits(nbytes):

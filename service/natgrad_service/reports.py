@@ -1,9 +1,10 @@
 """A run as the protocol describes it, and the refusals that rest on such a description."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import natgrad
+from natgrad_service.protocol.chunks import Outputs
 from natgrad_service.protocol.errors import Code, Refusal
 from natgrad_service.protocol.messages import Info, Summary, Updated
 from natgrad_service.run import Run
@@ -64,7 +65,7 @@ def require_config(learner_id: str, run: Run, config: natgrad.Config) -> None:
         )
 
 
-def require_outputs(run: Run, outputs: Sequence[str] | None) -> None:
+def require_outputs(run: Run, outputs: Outputs) -> None:
     offered = run.learner.layout.outputs
     for name in outputs or ():
         if name not in offered:

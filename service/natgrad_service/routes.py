@@ -12,8 +12,9 @@ from starlette.responses import PlainTextResponse
 from natgrad_service import codec, dashboard, openapi, watch
 from natgrad_service.directory import Directory
 from natgrad_service.guard import require_writer
-from natgrad_service.hosted import Hosted, Outputs
+from natgrad_service.hosted import Hosted
 from natgrad_service.protocol import limits
+from natgrad_service.protocol.chunks import Outputs
 from natgrad_service.protocol.errors import Code, Refusal
 from natgrad_service.protocol.messages import ChunkResult, Error, Info, Page, Probe, Trace, Updated, Weights
 from natgrad_service.scheduling import run
@@ -74,8 +75,7 @@ async def _read(request: Request, what: str, limit: int) -> bytes:
             size += len(part)
             limits.check_size(what, size, limit)
             if (more := max(size, announced) - reserved) > 0:
-                await learners.make_room(more)
-                learners.memory.require(what, more)
+                await learners.memory.make_room(what, more)
                 reservations.enter_context(learners.memory.holding(more))
                 reserved += more
             parts.append(part)

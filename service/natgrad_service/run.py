@@ -50,7 +50,7 @@ class Run:
                 run.replay.keep(chunk, frames.decode_result(next(entries)[1]))
             else:
                 if chunk.confirmed is not None:
-                    run.replay.confirm(chunk.confirmed)
+                    run.confirm(chunk.confirmed)
                 run.learn(chunk)
         run.durable = run.learner.position
         return run
@@ -65,18 +65,25 @@ class Run:
         replay, kept = self.replay, list(self.replay.kept)
         return lambda: [*state, *self._unconfirmed(kept, replay.confirmed)]
 
+    def confirm(self, row: int) -> None:
+        """A sender cannot have results of rows that are still to come."""
+        self.replay.confirm(min(row, self.learner.position))
+
+    def is_repeat(self, chunk: Chunk) -> bool:
+        return chunk.start is not None and chunk.start < self.learner.position
+
     def earlier_answer(self, chunk: Chunk) -> Result | None:
         """None if the chunk is the next one to learn. Refuses one that is neither that nor a repeat."""
         position = self.learner.position
         if chunk.incarnation is not None and chunk.incarnation != self.incarnation:
             raise self.wrong_incarnation(chunk.incarnation)
         if chunk.start is not None and chunk.start != position:
-            if chunk.start < position:
+            if self.is_repeat(chunk):
                 return self.replay.recall(chunk, chunk.start, position)
             message = f"the chunk starts at row {chunk.start}, but the next row is {position}"
             raise Refusal(Code.HOLE, f"{message}; if rows were lost, start there and set gap", position)
         if chunk.confirmed is not None:
-            self.replay.confirm(min(chunk.confirmed, position))
+            self.confirm(chunk.confirmed)
             self.replay.require_room(chunk)
         return None
 

@@ -24,7 +24,7 @@ SAVE_SECONDS = 3.0
 # A trickle waits a little longer, to outweigh those pages.
 _TRICKLE_BYTES, _TRICKLE_FACTOR = 2**16, 1.4
 # A flood waits only until there is this much, since the client keeps it all meanwhile.
-_SAVE_BYTES = 96 * MIB
+_SAVE_BYTES = 160 * MIB
 _LARGE_STATE = MIB
 _SNAPSHOT_BYTE = 1e-9  # seconds
 

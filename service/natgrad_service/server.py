@@ -19,6 +19,7 @@ from natgrad_service.protocol.tokens import check_token
 from natgrad_service.settings import Settings
 from natgrad_service.storage.database import open_database
 from natgrad_service.storage.store import Store
+from natgrad_service.wire import Wire
 
 log = logging.getLogger("natgrad")
 
@@ -66,6 +67,7 @@ class Server:
             )
             config = uvicorn.Config(
                 self.app,
+                ws=Wire,
                 ssl_certfile=settings.ssl_certfile,
                 ssl_keyfile=settings.ssl_keyfile,
                 **UVICORN_OPTIONS,

@@ -1,27 +1,29 @@
 """One `stream` socket: a greeting, then exactly one reply to each message, in order.
 
-The next message is read only once the last reply has been handed to the socket. A client that stops
-reading therefore stops being read, and TCP holds it back.
+A message is taken only when the socket has room for its reply. A client that stops reading therefore stops
+being read, and TCP holds it back.
 """
 
 import asyncio
 import logging
 from time import perf_counter
+from typing import cast
 
 import anyio
-from starlette.types import Message
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from natgrad_service import codec, refusals, sockets
-from natgrad_service.hosted import Hosted, Outputs
+from natgrad_service.hosted import Hosted
+from natgrad_service.intake import Relay
 from natgrad_service.protocol import frames, limits
-from natgrad_service.protocol.chunks import Chunk, Flush, Result
+from natgrad_service.protocol.chunks import Chunk, Flush, Outputs, Result
 from natgrad_service.protocol.errors import Refusal
 from natgrad_service.protocol.limits import MAX_MESSAGE_BYTES, check_size
 from natgrad_service.protocol.messages import Ready, SyncRequest, UpdateRequest
 from natgrad_service.scheduling import TIME_SLICE
 from natgrad_service.seat import Claim
 from natgrad_service.storage.ownership import Interruption
+from natgrad_service.wire import Wire
 
 log = logging.getLogger("natgrad")
 
@@ -29,6 +31,7 @@ log = logging.getLogger("natgrad")
 class Session:
     def __init__(self, socket: WebSocket, hosted: Hosted, outputs: Outputs) -> None:
         self._socket = socket
+        self._wire = Wire.of(socket)
         self._hosted = hosted
         self._outputs = outputs
         self._conversation = anyio.CancelScope()
@@ -59,50 +62,80 @@ class Session:
         self._conversation.cancel()
 
     async def _converse(self) -> None:
-        socket, busy = self._socket, 0.0
+        busy = 0.0
         while not self._ending:
-            message = await socket.receive()
-            if message["type"] == "websocket.disconnect":
-                raise WebSocketDisconnect
+            message = await self._wire.next_message(self._answer_at_once)
             began = perf_counter()
             try:
-                reply = await self._answer(message)
-            except Interruption as interruption:
-                self._ending = interruption
-                return
-            except refusals.EXPECTED as error:
-                text = sockets.error(refusals.as_refusal(error), self._hosted.position)
-                reply = {"type": "websocket.send", "text": text}
+                await (self._answer_text(message) if isinstance(message, str) else self._answer(message))
             except Exception as error:
-                log.exception("A stream failed", extra={"learner": self._hosted.id})
-                self._ending = refusals.as_refusal(error)
-                return
-            await socket.send(reply)
-            # With messages queued, neither `receive` nor `send` lets another task run.
+                self._refuse(error)
+            # With messages queued, nothing above lets another task run.
             busy += perf_counter() - began
             if busy > TIME_SLICE:
                 busy = 0.0
                 await asyncio.sleep(0)
 
-    async def _answer(self, message: Message) -> Message:
-        """The reply, in the encoding of the message."""
-        if (frame := message.get("bytes")) is not None:
-            check_size("a message", len(frame), MAX_MESSAGE_BYTES)
-            result = await self._result(frames.decode_request(frame))
-            return {"type": "websocket.send", "bytes": frames.encode_result(result)}
-        check_size("a message", len(message["text"]), MAX_MESSAGE_BYTES)
-        request = await codec.decode_request(message["text"], self._hosted.is_complex)
+    def _answer_at_once(self, frame: bytes) -> bool:
+        """The way of a live stream's chunks. False leaves the frame for `_answer`."""
+        if self._ending or not frames.is_chunk(frame):
+            return False
+        try:
+            if (result := self._hosted.write_at_once(self, self._chunk(frame))) is None:
+                return False
+            self._send(result)
+        except Exception as error:
+            self._refuse(error)
+        return True
+
+    async def _answer(self, frame: bytes) -> None:
+        self._send(await self._result(_decode(frame), self._relay))
+
+    def _relay(self, result: Result) -> Chunk | None:
+        """On the learner's thread: if the next chunk has come, take it and have the loop send the result."""
+        if (frame := self._wire.frame_at_hand(frames.is_chunk)) is None:
+            return None
+        self._wire.loop.call_soon_threadsafe(self._send, result)
+        return self._chunk(frame)
+
+    async def _answer_text(self, message: str) -> None:
+        check_size("a message", len(message), MAX_MESSAGE_BYTES)
+        request = await codec.decode_request(message, self._hosted.is_complex)
         if isinstance(request, UpdateRequest):
             reply = (await self._hosted.update(request.settings, self)).model_dump_json()
         elif isinstance(request, SyncRequest):
             reply = (await self._hosted.sync(request.confirmed)).model_dump_json()
         else:
-            reply = (await codec.encode_result(await self._result(request))).decode()
-        return {"type": "websocket.send", "text": reply}
+            result = await self._result(request, None)
+            reply = (await codec.encode_result(result.only(self._outputs))).decode()
+        self._wire.reply(reply)
 
-    async def _result(self, request: Chunk | Flush) -> Result:
+    async def _result(self, request: Chunk | Flush, relay: Relay | None) -> Result:
         if isinstance(request, Flush):
-            return await self._hosted.flush(self, self._outputs)
-        if request.confirmed is None:  # For a client that does not confirm, sent counts as confirmed.
-            request.confirmed = self._hosted.position
-        return await self._hosted.write(self, request, self._outputs)
+            return await self._hosted.flush(self)
+        return await self._hosted.write(self, self._confirming(request), relay)
+
+    def _chunk(self, frame: bytes) -> Chunk:
+        return self._confirming(cast("Chunk", _decode(frame)))
+
+    def _confirming(self, chunk: Chunk) -> Chunk:
+        if chunk.confirmed is None:  # For a client that does not confirm, sent counts as confirmed.
+            chunk.confirmed = self._hosted.position
+        return chunk
+
+    def _send(self, result: Result) -> None:
+        self._wire.reply(frames.encode_result(result.only(self._outputs)))
+
+    def _refuse(self, error: Exception) -> None:
+        if isinstance(error, Interruption):
+            self.displace(error)
+        elif isinstance(error, refusals.EXPECTED):
+            self._wire.reply(sockets.error(refusals.as_refusal(error), self._hosted.position))
+        else:
+            log.error("A stream failed", exc_info=error, extra={"learner": self._hosted.id})
+            self.displace(refusals.as_refusal(error))
+
+
+def _decode(frame: bytes) -> Chunk | Flush:
+    check_size("a message", len(frame), MAX_MESSAGE_BYTES)
+    return frames.decode_request(frame)

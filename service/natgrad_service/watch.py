@@ -12,9 +12,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from natgrad_service import sockets
 from natgrad_service.audience import Viewer
-from natgrad_service.hosted import Hosted, Outputs
+from natgrad_service.hosted import Hosted
 from natgrad_service.protocol import frames
-from natgrad_service.protocol.chunks import Array, Result
+from natgrad_service.protocol.chunks import Array, Outputs, Result
 from natgrad_service.protocol.errors import Refusal
 from natgrad_service.protocol.messages import State
 

@@ -22,7 +22,7 @@ from websockets.uri import parse_uri
 from natgrad_client.transport import CLOSE_SECONDS, MISSED_PINGS, ConnectionLost, Endpoint
 from natgrad_service.protocol.limits import PING_SECONDS
 
-_READ_BYTES = 2**18
+_READ_BYTES = 2**20
 _NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
@@ -60,7 +60,7 @@ class BlockingLink:
         self._socket = self._dial()
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._socket, selectors.EVENT_READ)
-        self._buffer = bytearray(_READ_BYTES)
+        self._buffer = memoryview(bytearray(_READ_BYTES))
         self._outbox: deque[bytes | memoryview] = deque()
         self._inbox: deque[bytearray | str] = deque()
         self._fragments: list[Frame] = []
@@ -164,7 +164,7 @@ class BlockingLink:
             protocol.receive_eof()
         else:
             if size:
-                protocol.receive_data(self._buffer[:size])
+                protocol.receive_data(self._buffer[:size])  # type: ignore[arg-type]  # It is only copied.
             else:
                 protocol.receive_eof()
         for event in protocol.events_received():

@@ -1,11 +1,14 @@
 """A chunk and its result, whichever encoding carries them."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# The names of the arrays that a caller wants. None is all of them.
+Outputs = Sequence[str] | None
 
 
 @dataclass(slots=True, eq=False)
@@ -55,6 +58,11 @@ class Result:
     position: int
     durable: int
     incarnation: int
+
+    def only(self, outputs: Outputs) -> Self:
+        if outputs is None:
+            return self
+        return replace(self, arrays={name: array for name, array in self.arrays.items() if name in outputs})
 
     def __getattr__(self, name: str) -> Array:
         arrays: dict[str, Array] = object.__getattribute__(self, "arrays")

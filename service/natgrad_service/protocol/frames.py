@@ -55,7 +55,12 @@ def encode_chunk(chunk: Chunk, iq: bool = False) -> bytes:
         _ABSENT if chunk.confirmed is None else chunk.confirmed,
         chunk.incarnation or 0,
     )
-    return header + samples.tobytes()
+    return b"".join((header, _data(samples)))
+
+
+def is_chunk(frame: bytes) -> bool:
+    """By its type alone: decoding may still refuse it."""
+    return len(frame) > 1 and frame[1] == _CHUNK
 
 
 def decode_request(frame: bytes) -> Chunk | Flush:
@@ -114,7 +119,7 @@ def encode_result(result: Result) -> bytes:
     ]
     for name, array in result.arrays.items():
         before, after = _wrapping(name, array.dtype, array.shape)
-        parts += (before, array.tobytes(), after)
+        parts += (before, _data(array), after)
     parts.append(events)
     return b"".join(parts)
 
@@ -143,6 +148,11 @@ def decode_result(frame: bytes | bytearray) -> Result:
     except (struct.error, KeyError, TypeError, ValueError) as error:
         raise _bad(f"not a whole result frame: {error}") from None
     return Result(start, output_start, arrays, events, position, durable, incarnation)
+
+
+def _data(array: Array) -> Any:
+    """What `join` copies from, without the copy that `tobytes` would add."""
+    return np.ascontiguousarray(array)
 
 
 def _payload(frame: bytes, dtype: np.dtype[Any], rows: int, values: int) -> Array:
