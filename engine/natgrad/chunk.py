@@ -32,12 +32,12 @@ class Layout:
             raise ChunkError(f"expected rows of {self.columns} numbers, got rows of unequal length") from None
         if rows.dtype not in self.dtypes or not rows.flags.aligned:
             rows = self._convert(rows)
-        if type(chunk) is not np.ndarray and np.ma.is_masked(chunk):
+        if rows is not chunk and np.ma.is_masked(chunk):
             rows = np.where(np.ma.asarray(chunk).mask, np.nan, rows)
         if rows.ndim != 2 or rows.shape[1] != self.columns:
             rows = self._reshape(rows)
         view = rows.view()
-        view.setflags(write=False)
+        view.setflags(False)  # `write`, which takes twice as long by name.
         return view
 
     def _convert(self, rows: Array) -> Array:

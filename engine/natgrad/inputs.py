@@ -1,6 +1,6 @@
 """Law 5: which rows are bad, and which channels have failed."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +14,17 @@ PATIENCE = 128
 RECOVERY, STUCK = 256, 16
 # Larger samples count as infinite: they would overflow float32.
 LARGEST = 1e30
+
+
+class Channels(Protocol):
+    """The counts by which a channel is set aside and taken back. See `Inputs`."""
+
+    @property
+    def stuck(self) -> Array: ...
+    @property
+    def healthy(self) -> Array: ...
+    @property
+    def active(self) -> Array: ...
 
 
 class Inputs(NamedTuple):
@@ -65,22 +76,45 @@ def _screen_unusual(inputs: Inputs, chunk: Array, t: int, row: Array) -> bool:
         finite = abs(x.real) + abs(x.imag) < LARGEST
         row[j] = x if good and active[j] else 0
         if live:  # What befalls all channels at once is no channel's fault.
-            inputs.stuck[j] = 0 if finite and x != last[j] else inputs.stuck[j] + 1
-            inputs.healthy[j] = inputs.healthy[j] + 1 if inputs.stuck[j] < STUCK and not active[j] else 0
-            if inputs.healthy[j] >= RECOVERY or (active[j] and inputs.stuck[j] >= PATIENCE):
-                inputs.counts.switch_due = 1
+            count_row(inputs, j, finite and x != last[j])
         if finite:
             last[j] = x
     inputs.counts.bad += not good
     return good
 
 
+@jit
+def count_row(inputs: Inputs, j: int, moved: bool) -> None:
+    """Count a row for or against channel j."""
+    inputs.stuck[j] = 0 if moved else inputs.stuck[j] + 1
+    if count_recovery(inputs, j) or (inputs.active[j] and inputs.stuck[j] >= PATIENCE):
+        inputs.counts.switch_due = 1
+
+
+@inline
+def count_recovery(channels: Channels, j: int) -> bool:
+    """Count a row towards the return of channel j, if it is set aside. True once it may rejoin."""
+    recovering = channels.stuck[j] < STUCK and not channels.active[j]
+    channels.healthy[j] = channels.healthy[j] + 1 if recovering else 0
+    return bool(channels.healthy[j] >= RECOVERY)
+
+
+def due_to_switch(channels: Channels) -> Array:
+    """Which active channels have failed, and which others have recovered."""
+    return np.where(channels.active, channels.stuck >= PATIENCE, channels.healthy >= RECOVERY)
+
+
 def switch_inputs(inputs: Inputs, row: int) -> list[Event]:
     """Set aside the channels that have failed, and take back those that have recovered."""
-    due = np.where(inputs.active, inputs.stuck >= PATIENCE, inputs.healthy >= RECOVERY)
+    due = due_to_switch(inputs)
     inputs.active[due] = inputs.active[due] == 0
     inputs.healthy[due] = inputs.counts["switch_due"] = 0
     return [channel_event(row, j, str(j), bool(inputs.active[j])) for j in np.flatnonzero(due).tolist()]
+
+
+def unused(flags: Array) -> list[int]:
+    """The channels whose flag is 0, for `health`."""
+    return [j for j, flag in enumerate(flags.tolist()) if not flag]
 
 
 def channel_event(row: int, channel: int, name: str, active: bool) -> Event:

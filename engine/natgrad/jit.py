@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, typeof
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,6 +36,12 @@ def kernel(function: F) -> F:
         return cast("F", njit(function, cache=True, **_OPTIONS))
     except RuntimeError:  # No cache folder is writable.
         return cast("F", njit(function, **_OPTIONS))
+
+
+def prepare(entry: Any, *arguments: Any) -> None:
+    """Compile a kernel for arguments like these without running it, so that no later chunk waits for that."""
+    if not entry.overloads:
+        entry.compile(tuple(map(typeof, arguments)))
 
 
 @cache

@@ -1,6 +1,7 @@
 """A learner's state: a named tuple of arrays, of records, and of more such tuples."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,27 @@ from natgrad.result import Array
 
 # One element of a structured array. Kernels and Python both read and write it by attribute.
 Record = Any
+# The same scalars as attributes that are Python numbers. See `scalars`.
+Scalars = Any
 # No count comes near this, and none that starts below it can overflow.
-_LARGEST_COUNT = 2**62
+NEVER = 2**62
 
 
 def record(**fields: int | float) -> Record:
     """Named scalars that a kernel can change in place: int64 or float64, as their first values are."""
     dtype = [(name, np.float64 if isinstance(value, float) else np.int64) for name, value in fields.items()]
     return np.array([tuple(fields.values())], dtype=(np.record, np.dtype(dtype, align=True)))[0]
+
+
+def scalars(fields: Record) -> Scalars:
+    """A view of a record for Python that runs at every chunk: NumPy takes twenty times as long to read one.
+
+    Its floats are Python's, so a division by zero raises.
+    """
+    return _structure(fields.dtype).from_buffer(fields.base)
+
+
+_structure = cache(np.ctypeslib.as_ctypes_type)
 
 
 def named_arrays(state: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
@@ -53,7 +67,7 @@ def require_counts(state: Any) -> None:
     """Every integer of a state is a count, an index or a flag, except a generator's bits, named `random`."""
     for name, values in named_arrays(state):
         if values.dtype.kind == "i" and not name.endswith(".random"):
-            require_range(name, values, 0, _LARGEST_COUNT)
+            require_range(name, values, 0, NEVER)
 
 
 def copy_state(source: Any, target: Any) -> None:

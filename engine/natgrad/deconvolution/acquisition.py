@@ -95,7 +95,7 @@ def former_places(window: Window, new: Array, old: Array) -> Array:
 
 
 def _error(window: Window, scores: Scores) -> Array:
-    return estimation_error(scores.noise, scores.curvature, window.config, np.array(window.symbols))
+    return estimation_error(scores.noise, scores.curvature, window.config) / window.symbols
 
 
 def _seniority(window: Window, scores: Scores, free: Array) -> Array:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from natgrad.blas import one_thread
 from natgrad.chunk import Layout
+from natgrad.compiled import CALL_SECONDS, Compiled
 from natgrad.config import given
 from natgrad.deconvolution.config import DeconvolutionConfig
 from natgrad.deconvolution.score import BLOCK, score_blocks
@@ -17,19 +17,23 @@ from natgrad.deconvolution.validation import check_state
 from natgrad.deconvolution.window import estimation_error
 from natgrad.eta import set_schedule
 from natgrad.handle import handle_of
-from natgrad.learner import Learner, Step
+from natgrad.inputs import unused
+from natgrad.jit import prepare
 from natgrad.result import Array, Event, Status, error_db, finite
+from natgrad.state import scalars
 
 # The expected ISI at which a learner calls itself converged.
 CONVERGED_DB = -20.0
 # A memory this many times shorter than the time since the last change means that something is drifting.
 _TRACKING = 16
+# That time counts up to this many symbols, since the memory itself stops growing.
+_LONG_AGO = 2**17
 _SHAPE_NAMES = ("flat", "linear", "peaked")
-_NO_ROWS = np.frombuffer(b"", np.complex128).reshape(0, 0)
+_NO_ROWS = np.frombuffer(b"", np.float64).reshape(0, 0)
 _NO_OUTPUTS = (np.empty((0, 0), np.float32), np.empty(0, np.float32))
 
 
-class Deconvolution(Learner[DeconvolutionConfig, State]):
+class Deconvolution(Compiled[DeconvolutionConfig, State]):
     """Recovers white sources from their echoes and cross-talk, with no training symbols.
 
     >>> rng = np.random.default_rng(0)
@@ -70,16 +74,16 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
 
     @property
     def eta(self) -> float:
-        return float(self._state.counts["eta"])
+        return float(self._counts.eta)
 
     @property
     def status(self) -> Status:
-        counts, outputs = self._state.counts, self._state.outputs
-        if not counts["search_eta"]:
+        outputs = self._state.outputs
+        if not self._counts.search_eta:
             return "warming_up"
-        if outputs.suspicion.max() >= 0.5 or not outputs.locked.all():
+        if max(outputs.suspicion.tolist()) >= 0.5 or not all(outputs.locked.tolist()):
             return "converging"
-        if self._memory().min() * _TRACKING < min(self._symbols(), 2**17):
+        if min(self._memories()) * _TRACKING < min(self._symbols(), _LONG_AGO):
             return "tracking"
         return "converged" if self._isi_db() <= CONVERGED_DB else "converging"
 
@@ -87,36 +91,43 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
         return {"filters": self.filters, "offset": self.offset}
 
     def health(self) -> dict[str, Any]:
-        state = self._state
-        drift = state.outputs.drift * state.outputs.locked
+        outputs = self._state.outputs
+        locked = outputs.locked.tolist()
+        drifts = zip(outputs.drift.tolist(), locked, strict=True)
         return {
             "excess_isi_db": round(self._isi_db(), 1),
-            "acquired": np.flatnonzero(state.outputs.locked).tolist(),
-            "scores": [_SHAPE_NAMES[shape] for shape in state.outputs.shape],
-            "clock_ppm": [finite(ppm) for ppm in np.round(-1e6 * drift / 2, 1)],
-            "acquisitions": int(state.counts["acquisitions"]),
-            "set_aside": np.flatnonzero(state.inputs.active == 0).tolist(),
-            "bad_rows": int(state.inputs.counts["bad"]),
+            "acquired": [i for i, found in enumerate(locked) if found],
+            "scores": [_SHAPE_NAMES[shape] for shape in outputs.shape.tolist()],
+            "clock_ppm": [
+                finite(round(-1e6 * drift / 2, 1)) if drift and found else 0.0 for drift, found in drifts
+            ],
+            "acquisitions": self._counts.acquisitions,
+            "set_aside": unused(self._state.inputs.active),
+            "bad_rows": self._screened.bad,
         }
 
     def cost(self, rows: int) -> float:
-        config, counts = self._config, self._state.counts
-        products = config.width * max(config.outputs, 2) * config.parts**2
-        visit = 3e-3 + 1e-9 * products * len(self._state.past) + 1e-9 * config.width**3
-        blocks = (counts["fill"] + rows) // (BLOCK * config.samples_per_symbol)
+        counts = self._counts
+        blocks: int = (counts.fill + rows) // self._block_rows
+        seconds = CALL_SECONDS + rows * self._row_seconds + blocks * self._block_seconds
         # An alarm may come at any block, but acquisition starts no sooner than some blocks after it.
-        busy = counts["blocks"] + blocks >= counts["due"] or counts["wear"] > 0.9 or blocks > 4
-        visits = min(blocks, len(self._supervisor.stages) + blocks // 16) if busy else 0
-        block = 2e-5 + 1e-9 * (config.width * config.parts) ** 2
-        return float(2e-5 + rows * (1e-7 + 1e-10 * products) + blocks * block + visits * visit)
+        if blocks and (counts.blocks + blocks >= counts.due or counts.wear > 0.9 or blocks > 4):
+            seconds += min(blocks, len(self._supervisor.stages) + blocks // 16) * self._visit_seconds
+        return seconds
 
     def _initial_state(self) -> State:
-        state = new_state(self._config)
-        self._handle, self._supervisor = handle_of(state), Supervisor(self._config, state)
+        config = self._config
+        state = new_state(config)
+        self._handle, self._supervisor = handle_of(state), Supervisor(config, state)
         self._supervisor.begin()
-        # Compiled now, so that the first stage of acquisition does not wait for it.
-        nothing = np.empty((0, 0, 0), np.complex128)
-        score_blocks(nothing, nothing, state.outputs.shape, 1, np.empty((0, 0, 0)))
+        self._signals = config.outputs, np.dtype(np.complex64 if config.iq else np.float32)
+        self._counts, self._screened = scalars(state.counts), scalars(state.inputs.counts)
+        products = config.width * max(config.outputs, 2) * config.parts**2
+        self._block_rows, self._row_seconds = BLOCK * config.samples_per_symbol, 1e-7 + 1e-10 * products
+        self._block_seconds = 2e-5 + 1e-9 * (config.width * config.parts) ** 2
+        self._visit_seconds = 3e-3 + 1e-9 * products * len(state.past) + 1e-9 * config.width**3
+        blocks = np.empty((0, 0, 0), np.complex128)
+        prepare(score_blocks, blocks, blocks, state.outputs.shape, 1, np.empty((0, 0, 0)))
         return state
 
     def _describe(self) -> Layout:
@@ -126,32 +137,24 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
 
     def _configure(self, previous: DeconvolutionConfig | None) -> None:
         set_schedule(self._state.schedule, self._config.eta, self._config.frozen)
-        self._state.counts["revised"] = 1
-        step(self._handle, _NO_ROWS, 0, *_NO_OUTPUTS, 0)
+        self._counts.revised = 1
+        step(self._handle, _NO_ROWS, 0, *_NO_OUTPUTS)
 
-    def _step(self, rows: Array, gap: bool) -> Step:
-        config, stride = self._config, self._config.samples_per_symbol
-        if gap:
-            self._forget_rows()
-        if not config.iq:
-            rows = rows.astype(np.complex128)
-            rows.setflags(write=False)
-        phase = -self._position % stride
-        signals = np.empty((-((phase - len(rows)) // stride), config.outputs * config.parts), np.float32)
-        eta = np.empty(len(rows), np.float32)
-        events: list[Event] = []
-        done = 0
-        while (done := step(self._handle, rows, done, signals, eta, phase)) >= 0:
-            with one_thread:
-                events += self._supervisor.attend(self._position + done)
-        return {"signals": signals.view(np.complex64) if config.iq else signals, "eta": eta}, events
+    def _run(self, rows: Array, first: int, arrays: dict[str, Array]) -> int:
+        signals = arrays["signals"]
+        if self._config.iq:
+            rows, signals = rows.view(np.float64), signals.view(np.float32)
+        return step(self._handle, rows, first, signals, arrays["eta"])
 
-    def _forget_rows(self) -> None:
+    def _attend(self, row: int) -> list[Event]:
+        return self._supervisor.attend(row)
+
+    def _mark_gap(self) -> None:
         """Empty the filters, and let nothing be learned across this place in the stream."""
-        state, counts = self._state, self._state.counts
+        state, counts = self._state, self._counts
         state.line[:] = state.usable[:] = 0
-        counts["tainted"] = self._config.span - 1
-        rows = counts["blocks"] * BLOCK * self._config.samples_per_symbol + counts["fill"]
+        counts.tainted = self._config.span - 1
+        rows = counts.blocks * self._block_rows + counts.fill
         state.past[(rows - 1) % len(state.past), 0] = np.nan
 
     def _check_state(self) -> None:
@@ -159,18 +162,19 @@ class Deconvolution(Learner[DeconvolutionConfig, State]):
 
     def _symbols(self) -> int:
         """Since the last change."""
-        return int(self._state.counts["blocks"] - self._state.counts["fresh_from"]) * BLOCK
+        return int(self._counts.blocks - self._counts.fresh_from) * BLOCK
 
-    def _memory(self) -> Array:
+    def _memories(self) -> list[float]:
         """The symbols that each output's weights average over."""
-        eta, memory = self._config.eta, self._state.outputs.memory
+        eta, memories = self._config.eta, self._state.outputs.memory.tolist()
         if eta.rule == "auto":
-            return memory
-        return np.full_like(
-            memory, min(2 / eta.value if eta.rule == "constant" else math.inf, self._symbols() + 1)
+            return list(memories)
+        return [min(2 / eta.value if eta.rule == "constant" else math.inf, self._symbols() + 1)] * len(
+            memories
         )
 
     def _isi_db(self) -> float:
         outputs = self._state.outputs
-        errors = estimation_error(outputs.noise, outputs.curvature, self._config, self._memory())
-        return error_db(np.where(outputs.locked, errors, 1).mean())
+        errors = estimation_error(outputs.noise, outputs.curvature, self._config).tolist()
+        each = zip(errors, self._memories(), outputs.locked.tolist(), strict=True)
+        return error_db(sum(error / memory if locked else 1 for error, memory, locked in each) / len(errors))

@@ -22,7 +22,6 @@ _FEWEST_BLOCKS, _MOST_BLOCKS = 64, 256
 OFFSET_EVIDENCE = 6.0
 # The most symbols that the weights average over, so that they can always follow a slow change.
 LONGEST_MEMORY = 2.0**19
-NEVER = 2**62
 
 
 class Outputs(NamedTuple):
@@ -57,7 +56,7 @@ class Kept(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    row: Array
+    row: Array  # (1, channels), complex
     u: Array
     e: Array
     errors: Array  # (outputs × parts, BLOCK)
@@ -130,7 +129,7 @@ def new_state(config: DeconvolutionConfig) -> State:
         outputs=Outputs(*np.zeros((2, n), np.int64), *np.ones((len(Outputs._fields) - 2, n))),
         kept=Kept(np.zeros((n, reals)), np.zeros(n, np.int64), np.zeros(n), np.zeros(n)),
         scratch=Scratch(
-            np.zeros(config.channels, np.complex128),
+            np.zeros((1, config.channels), np.complex128),
             np.zeros(BLOCK, np.complex128),
             np.zeros(BLOCK, np.complex128),
             zeros((lanes, BLOCK)),

@@ -19,12 +19,13 @@ QUIET = 4
 
 
 @kernel
-def step(state: State, chunk: Array, t: int, signals: Array, eta: Array, phase: int) -> int:
-    """Process rows from `t` on. `signals` is real; `phase` rows of the chunk precede its first symbol.
+def step(state: State, chunk: Array, t: int, signals: Array, eta: Array) -> int:
+    """Process rows from `t` on. In `chunk` and `signals` a complex number is two reals.
 
     Gives −1 at the end of the chunk, or the next row if the supervisor is needed first.
     """
     counts, stride, y = state.counts, state.sizes[2], state.y
+    phase = (t - counts.fill) % stride  # The rows of the chunk that precede its first symbol.
     # Row k is what lies under the filter at the block's k-th symbol.
     under = rows_of(state.line, BLOCK, len(state.bank), stride * len(state.offset))
     # Every operand has the type of that view, so that `matmul` is compiled once.
@@ -51,13 +52,17 @@ def step(state: State, chunk: Array, t: int, signals: Array, eta: Array, phase: 
 @jit
 def _take(state: State, chunk: Array, t: int, eta: Array) -> int:
     """Screen rows into the line and the past, to the end of the block or chunk. Gives the next row."""
-    counts, row, line, past, offset = state.counts, state.scratch.row, state.line, state.past, state.offset
+    counts, line, past, offset = state.counts, state.line, state.past, state.offset
+    staged, row = state.scratch.row, state.scratch.row[0]
     channels, taps, stride, parts = state.sizes[0], state.sizes[1], state.sizes[2], state.sizes[3]
     inputs, usable, columns, rate_now = state.inputs, state.usable, len(offset), counts.eta
     fill, quiet, tainted = counts.fill, counts.quiet, counts.tainted
     slot, stop = counts.blocks * BLOCK * stride % len(past), min(len(eta), t + BLOCK * stride - fill)
     while t < stop and not inputs.counts.switch_due:
-        good, heard = screen_row(inputs, chunk, t, row), False
+        for j in range(channels):
+            quadrature = element(chunk, (t, 2 * j + 1)) if parts == 2 else 0.0
+            row[np.uint64(j)] = complex(element(chunk, (t, j * parts)), quadrature)
+        good, heard = screen_row(inputs, staged, np.int64(0), row), False
         for j in range(channels):
             heard |= element(row, j) != 0
         quiet = 0 if heard else min(quiet + 1, QUIET)

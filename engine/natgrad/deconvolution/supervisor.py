@@ -8,10 +8,11 @@ from natgrad.deconvolution.fir import advanced, covariance
 from natgrad.deconvolution.offset import find_offset, follow_offset
 from natgrad.deconvolution.refinement import TOLERANCE
 from natgrad.deconvolution.score import BLOCK, gaussian_contrast
-from natgrad.deconvolution.state import NEVER, State, samples
+from natgrad.deconvolution.state import State, samples
 from natgrad.deconvolution.window import HELD_OUT, Scores, Window, inverse
 from natgrad.inputs import switch_inputs
 from natgrad.result import Array, Event
+from natgrad.state import NEVER
 
 STAGES_A_BLOCK = 2
 # Replay needs this many symbols for each weight of an output, and never fewer than the second figure.

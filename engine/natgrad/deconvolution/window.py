@@ -37,10 +37,9 @@ class Scores(NamedTuple):
     latest_peakedness: Array  # the same over the last HELD_OUT blocks
 
 
-def estimation_error(noise: Array, curvature: Array, config: DeconvolutionConfig, symbols: Array) -> Array:
-    """The ISI, as a ratio of powers, that is left by fitting each output's weights to so many symbols."""
-    weights = config.width / config.samples_per_symbol
-    ratio: Array = weights * noise / (np.maximum(curvature, 1e-3) ** 2 * symbols)
+def estimation_error(noise: Array, curvature: Array, config: DeconvolutionConfig) -> Array:
+    """The ISI that fitting each output's weights leaves, as a ratio of powers, × the symbols fitted to."""
+    ratio: Array = config.width / config.samples_per_symbol * noise / np.square(np.maximum(curvature, 1e-3))
     return ratio
 
 

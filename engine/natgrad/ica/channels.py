@@ -7,13 +7,13 @@ from natgrad.ica.revision import Reviser
 from natgrad.ica.screening import GRACE
 from natgrad.ica.state import REPLAYING
 from natgrad.ica.subspace import without_channels
-from natgrad.inputs import PATIENCE, RECOVERY, channel_event
+from natgrad.inputs import PATIENCE, channel_event, due_to_switch
 
 
 def switch_channels(reviser: Reviser) -> None:
     core, sensors = reviser.core, reviser.core.sensors
-    lost = np.flatnonzero((sensors.active > 0) & (sensors.stuck >= PATIENCE)).tolist()
-    back = np.flatnonzero((sensors.active == 0) & (sensors.healthy >= RECOVERY)).tolist()
+    due, active = due_to_switch(sensors), sensors.active > 0
+    lost, back = np.flatnonzero(due & active).tolist(), np.flatnonzero(due & ~active).tolist()
     sensors.counts["switch_due"] = core.past.counts["fill"] = 0
     reviser.marks["epoch"] += 1
     if lost and reviser.fit["rank"]:

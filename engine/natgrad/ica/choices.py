@@ -67,13 +67,13 @@ class Chooser:
 
     def removed(self) -> list[int]:
         """The components now taken out."""
-        return sorted(set(self._choices.components[self._choices.stages >= MATCHED].tolist()))
+        slots = zip(self._choices.components.tolist(), self._choices.stages.tolist(), strict=True)
+        return sorted({component for component, stage in slots if stage >= MATCHED})
 
     def suspended(self) -> list[int]:
         """The user's choices, by the index that was given, which match no component at present."""
-        return [
-            int(slot) for slot in np.flatnonzero(self._choices.stages[: self._config.outputs] == SEARCHING)
-        ]
+        stages = self._choices.stages[: len(self._choices.stages) // 2].tolist()
+        return [slot for slot, stage in enumerate(stages) if stage == SEARCHING]
 
     def choose(self, clean: Clean | None, previous: Clean | None) -> None:
         """Take up a new setting. An index that was chosen before stays bound to its pattern."""

@@ -7,23 +7,27 @@ import numpy as np
 
 from natgrad.blas import one_thread
 from natgrad.chunk import Layout
+from natgrad.compiled import CALL_SECONDS, Compiled
 from natgrad.config import given
 from natgrad.eta import set_schedule
 from natgrad.handle import handle_of
 from natgrad.ica import supervisor
+from natgrad.ica.accuracy import median_cross_talk
 from natgrad.ica.choices import Choices, Chooser, new_choices
 from natgrad.ica.config import ICAConfig
-from natgrad.ica.newton import expected_cross_talk
 from natgrad.ica.revision import Records, Reviser, new_records
 from natgrad.ica.state import WARMING, Core, new_core
 from natgrad.ica.step import step
 from natgrad.ica.validation import FIXED, check_state
-from natgrad.learner import Learner, Step
 from natgrad.result import Array, Event, Status, error_db
+from natgrad.state import scalars
 
 # The expected cross-talk at which a learner calls itself converged.
 CONVERGED_DB = -20.0
-_USUAL_REPLAY = 100
+# Replay can start at any row, but only a longer chunk than this has time to be slow after that.
+_SHORT_CHUNK, _USUAL_REPLAY = 512, 100
+# Under a constant η a learner is tracking once it has renewed its weights this many times.
+_RENEWALS = 8
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _NO_SINGLES, _NO_DOUBLES = (np.frombuffer(b"", dtype).reshape(0, 0) for dtype in (_SINGLE, _DOUBLE))
@@ -37,7 +41,7 @@ class State(NamedTuple):
     choices: Choices
 
 
-class ICA(Learner[ICAConfig, State]):
+class ICA(Compiled[ICAConfig, State]):
     """Separates instantaneous mixtures of independent sources, in one pass.
 
     >>> rng = np.random.default_rng(0)
@@ -68,7 +72,7 @@ class ICA(Learner[ICAConfig, State]):
     @property
     def rank(self) -> int:
         """The components in use. Those beyond are zero."""
-        return int(self._state.core.model.fit["rank"])
+        return int(self._fit.rank)
 
     @property
     def unmixing(self) -> Array:
@@ -95,27 +99,25 @@ class ICA(Learner[ICAConfig, State]):
     def set_aside(self) -> list[int]:
         """The channels that are flat or missing, and not in use."""
         sensors = self._state.core.sensors
-        return [int(channel) for channel in np.flatnonzero(sensors.unmixed > sensors.active)]
+        return np.flatnonzero(sensors.unmixed > sensors.active).tolist() if self._screened.aside else []
 
     @property
     def removed(self) -> list[int]:
         """The components now taken out of `cleaned`."""
-        return self._chooser.removed()
+        return [] if self._config.clean is None else self._chooser.removed()
 
     @property
     def eta(self) -> float:
-        return float(self._state.core.solver.plan["eta"])
+        return float(self._plan.eta)
 
     @property
     def status(self) -> Status:
-        core = self._state.core
-        if core.model.fit["phase"] == WARMING:
-            return "converging" if self.rank else "warming_up"
-        if core.model.fit["memory"] < core.drift.counts["ceiling"]:
+        fit, eta = self._fit, self._config.eta
+        if fit.phase == WARMING:
+            return "converging" if fit.rank else "warming_up"
+        if fit.memory < self._drift.ceiling or (eta.rule == "constant" and fit.age * eta.value >= _RENEWALS):
             return "tracking"
-        if self._config.eta.rule == "constant" and core.model.fit["age"] * self._config.eta.value >= 8:
-            return "tracking"
-        doubtful = core.monitor["suspicion"] >= core.monitor["patience"] / 2
+        doubtful = self._monitor.suspicion >= self._monitor.patience / 2
         return "converged" if self._cross_talk_db() <= CONVERGED_DB and not doubtful else "converging"
 
     @one_thread
@@ -133,21 +135,21 @@ class ICA(Learner[ICAConfig, State]):
         }
 
     def health(self) -> dict[str, Any]:
-        counts = self._state.core.sensors.counts
         return {
-            "rank": self.rank,
+            "rank": self._fit.rank,
             "cross_talk_db": round(self._cross_talk_db(), 1),
             "set_aside": self.set_aside,
-            "bad_rows": int(counts["bad"]),
-            "wild_rows": int(counts["wild"]),
+            "bad_rows": self._screened.bad,
+            "wild_rows": self._screened.wild,
             "removed": self.removed,
-            "suspended": self._chooser.suspended(),
+            "suspended": [] if self._config.clean is None else self._chooser.suspended(),
         }
 
     def cost(self, rows: int) -> float:
-        # Replay can start at any row, but only a chunk of many blocks has time to be slow after that.
-        passes = 2 + self._state.core.solver.plan["quota"] if rows <= 512 else _USUAL_REPLAY
-        return float(rows * passes * self._pass_seconds + self._review_seconds)
+        plan, past = self._plan, self._past
+        passes = 2 + plan.quota if rows <= _SHORT_CHUNK else _USUAL_REPLAY
+        seconds: float = self._least_seconds + rows * passes * self._pass_seconds
+        return seconds + self._review_seconds if past.clock + past.fill + rows >= plan.review_at else seconds
 
     @one_thread
     def _initial_state(self) -> State:
@@ -156,9 +158,16 @@ class ICA(Learner[ICAConfig, State]):
         self._handle = handle_of(state.core)
         self._reviser = Reviser(config, state.core, state.records)
         self._chooser = Chooser(self._reviser, state.choices)
-        self._outputs = config.outputs
+        self._signals = config.outputs, _SINGLE
+        core = state.core
+        self._fit, self._plan, self._monitor = map(scalars, (core.model.fit, core.solver.plan, core.monitor))
+        self._past, self._drift = scalars(core.past.counts), scalars(core.drift.counts)
+        self._screened = scalars(core.sensors.counts)
+        self._cross_talk_at, self._cross_talk = -1, 0.0
         self._pass_seconds = 2e-8 + 8e-11 * config.channels * config.outputs
-        self._review_seconds = 1e-9 * config.channels**3
+        # A restart, which takes a decomposition, cannot be foreseen. A routine review can.
+        self._least_seconds = CALL_SECONDS + 1e-9 * config.channels**3
+        self._review_seconds = 1e-4 * (4 + config.channels)
         if config.initial_unmixing is not None:
             self._reviser.begin_with(np.array(config.initial_unmixing))
         return state
@@ -177,24 +186,20 @@ class ICA(Learner[ICAConfig, State]):
             self._chooser.choose(config.clean, cleaned_before)
         self._resume()
 
-    def _step(self, rows: Array, gap: bool) -> Step:
-        signals = np.empty((len(rows), self._outputs), _SINGLE)
-        arrays: dict[str, Array] = {"signals": signals, "eta": np.empty(len(rows), _SINGLE)}
-        cleaned: Array = _NOT_CLEANED
-        if self._config.clean is not None:
-            cleaned = arrays["cleaned"] = np.empty(rows.shape)
+    def _run(self, rows: Array, first: int, arrays: dict[str, Array]) -> int:
         singles, doubles = (rows, _NO_DOUBLES) if rows.itemsize == 4 else (_NO_SINGLES, rows)
-        events: list[Event] = []
-        if gap:
-            self._state.core.sensors.counts["primed"] = 0
-        done = 0
-        while (done := step(self._handle, singles, doubles, done, signals, arrays["eta"], cleaned)) >= 0:
-            self._reviser.row, self._reviser.events = self._position + done, events
-            with one_thread:
-                supervisor.review(self._reviser)
-                self._chooser.review()
-            self._resume()
-        return arrays, events
+        cleaned = arrays.get("cleaned", _NOT_CLEANED)
+        return step(self._handle, singles, doubles, first, arrays["signals"], arrays["eta"], cleaned)
+
+    def _attend(self, row: int) -> list[Event]:
+        self._reviser.row, self._reviser.events = row, []
+        supervisor.review(self._reviser)
+        self._chooser.review()
+        self._resume()
+        return self._reviser.events
+
+    def _mark_gap(self) -> None:
+        self._screened.primed = 0
 
     def _resume(self) -> None:
         """Tell the kernel when to stop next, and have it take up what has changed."""
@@ -207,14 +212,16 @@ class ICA(Learner[ICAConfig, State]):
         check_state(self._reviser, self._state.choices, self._position)
 
     def _cross_talk_db(self) -> float:
-        model, eta = self._state.core.model, self._config.eta
-        if model.fit["phase"] == WARMING:
+        fit, eta = self._fit, self._config.eta
+        memory = min(fit.memory, 2 / eta.value if eta.rule == "constant" else math.inf)
+        if fit.phase == WARMING or not memory:
             return 0.0
-        memory = min(model.fit["memory"], 2 / eta.value if eta.rule == "constant" else math.inf)
-        ratio = expected_cross_talk(model.score.curvature[: self.rank]) * model.fit["usual"] / memory
-        return error_db(ratio)
+        if self._cross_talk_at != (position := self._position):  # `status` and `health` both ask.
+            self._cross_talk = median_cross_talk(self._state.core.model.score.curvature[: fit.rank])
+            self._cross_talk_at = position
+        return error_db(self._cross_talk * fit.usual / memory)
 
     def _full_width(self, columns: Array) -> Array:
-        matrix = np.zeros((len(columns), self._outputs))
+        matrix = np.zeros((len(columns), self._signals[0]))
         matrix[:, : columns.shape[1]] = columns
         return matrix

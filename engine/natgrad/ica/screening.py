@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from natgrad.inputs import LARGEST, PATIENCE, RECOVERY, STUCK
+from natgrad.inputs import LARGEST, PATIENCE, count_recovery
 from natgrad.jit import inline, jit
 from natgrad.result import Array
 from natgrad.simd import LANES, any_lane, load, maximum, minimum, padded, splat, store, where, zeros
@@ -98,8 +98,7 @@ def _judge(sensors: Sensors, bad: bool, wild: bool, live: bool, overdue: bool) -
             sensors.stuck[j] = max(sensors.stuck[j] - 1, 0.0)
             sensors.envelope[j] /= _ENVELOPE_DECAY
         elif sensors.unmixed[j] and not sensors.active[j]:
-            sensors.healthy[j] = sensors.healthy[j] + 1 if sensors.stuck[j] < STUCK else 0
-            overdue |= sensors.healthy[j] >= RECOVERY
+            overdue |= count_recovery(sensors, j)
     if live and overdue:
         counts.switch_due = 1
     if bad:

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from natgrad.inputs import Inputs, screen_row
 from natgrad.iva.config import OVERLAP, SPAN, IVAConfig
-from natgrad.jit import kernel
 from natgrad.result import Array
 from natgrad.state import Record, record
 
@@ -41,27 +39,6 @@ def windows(frame: int) -> tuple[Array, Array]:
     analysis, synthesis = np.append(rise, sine[frame // 2 :]) ** _TAPER, sine**2
     overlapped = (analysis[-frame:] * synthesis).reshape(OVERLAP, -1).sum(axis=0)
     return analysis, synthesis / np.tile(overlapped, OVERLAP)
-
-
-@kernel
-def exchange(framing: Framing, inputs: Inputs, chunk: Array, start: int, signals: Array) -> int:
-    """Take rows in and give rows out, until the chunk or the hop ends or a channel is due to switch.
-
-    Returns the index of the next row.
-    """
-    heard, spoken, row, counts = framing.heard, framing.spoken, framing.row, framing.counts
-    hop = heard.shape[1] // SPAN
-    t, fill = start, counts.fill
-    while t < len(chunk) and fill < hop and not inputs.counts.switch_due:
-        if not screen_row(inputs, chunk, t, row):
-            framing.flaws[SPAN - 1] += 1
-        for j in range(row.size):
-            heard[j, (SPAN - 1) * hop + fill] = row[j]
-        for k in range(len(spoken)):
-            signals[t, k] = spoken[k, fill]
-        t, fill = t + 1, fill + 1
-    counts.fill = fill
-    return t
 
 
 class Transform:

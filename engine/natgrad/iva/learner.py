@@ -5,27 +5,30 @@ from typing import Any
 import numpy as np
 
 from natgrad.chunk import Layout
+from natgrad.compiled import CALL_SECONDS, Compiled
 from natgrad.config import given
 from natgrad.eta import set_schedule
 from natgrad.handle import handle_of
-from natgrad.iva.compiling import compile_frame_kernels
+from natgrad.inputs import unused
 from natgrad.iva.config import IVAConfig
-from natgrad.iva.framing import Transform, exchange
+from natgrad.iva.framing import Transform
 from natgrad.iva.lanes import joined
 from natgrad.iva.learning import ALARM, Learning
 from natgrad.iva.memory import rate
 from natgrad.iva.microphones import find_copies, screen_copies, switch_microphones
 from natgrad.iva.spectra import give, take
 from natgrad.iva.state import State, new_state
+from natgrad.iva.step import step
 from natgrad.iva.validation import check_state
-from natgrad.learner import Learner, Step
+from natgrad.jit import prepare
 from natgrad.result import Array, Event, Status, error_db
+from natgrad.state import scalars
 
 # The change in the outputs over a period, against their power, at which a learner calls itself converged.
 CONVERGED_DB = -15.0
 
 
-class IVA(Learner[IVAConfig, State]):
+class IVA(Compiled[IVAConfig, State]):
     """Separates talkers in a reverberant room, live. The outputs sum to microphone 0, `delay` rows later.
 
     >>> x = np.random.default_rng(0).laplace(size=(16_000, 2))
@@ -59,48 +62,48 @@ class IVA(Learner[IVAConfig, State]):
 
     @property
     def eta(self) -> float:
-        return float(self._state.output.plan["eta"])
+        return float(self._plan.eta)
 
     @property
     def status(self) -> Status:
-        state, marks = self._state, self._state.watch.marks
-        if not state.model.fit["steps"]:
+        stored, marks = self._past.stored, self._watch
+        if not self._fit.steps:
             return "warming_up"
-        stored = state.past.counts["stored"]
-        if stored < marks["calm_at"] or (
-            self._config.eta.rule == "constant" and stored >= 2 * self._learning.period
-        ):
+        constant = self._config.eta.rule == "constant"
+        if stored < marks.calm_at or (constant and stored >= 2 * self._learning.period):
             return "tracking"
-        settled = self._movement_db() <= CONVERGED_DB and marks["evidence"] < ALARM / 2
+        settled = error_db(marks.movement) <= CONVERGED_DB and marks.evidence < ALARM / 2
         return "converged" if settled else "converging"
 
     def learned(self) -> dict[str, Array]:
         return {"unmixing": self.unmixing}
 
     def health(self) -> dict[str, Any]:
-        state = self._state
         return {
-            "movement_db": round(self._movement_db(), 1),
-            "memory_seconds": round(
-                float(state.past.counts["age"]) * self._hop / self._config.sample_rate, 2
-            ),
-            "reference": int(state.output.plan["reference"]),
-            "set_aside": np.flatnonzero(state.microphones.used == 0).tolist(),
-            "bad_rows": int(state.inputs.counts["bad"]),
+            "movement_db": round(error_db(self._watch.movement), 1),
+            "memory_seconds": round(self._past.age * self._hop / self._config.sample_rate, 2),
+            "reference": self._plan.reference,
+            "set_aside": unused(self._state.microphones.used),
+            "bad_rows": self._screened.bad,
         }
 
     def cost(self, rows: int) -> float:
-        frames = (int(self._state.framing.counts["fill"]) + rows) // self._hop
-        return 1e-5 + rows * 5e-8 + frames * self._frame_seconds
+        frames: int = (self._framing.fill + rows) // self._hop
+        return CALL_SECONDS + rows * 5e-8 + frames * self._frame_seconds
 
     def _initial_state(self) -> State:
         config = self._config
         state = new_state(config)
         self._handle = handle_of(state)
-        self._parts = handle_of(state.framing), handle_of(state.inputs)
+        self._signals = config.outputs, np.dtype(np.float32)
+        self._plan, self._fit = scalars(state.output.plan), scalars(state.model.fit)
+        self._past, self._watch = scalars(state.past.counts), scalars(state.watch.marks)
+        self._framing, self._screened = scalars(state.framing.counts), scalars(state.inputs.counts)
         self._transform = Transform(state.framing)
         self._learning = Learning(config, state, self._handle)
-        compile_frame_kernels(self._handle)
+        prepare(take, self._handle)
+        prepare(find_copies, self._handle)
+        prepare(give, self._handle, 0.0)
         self._frame, self._hop = config.frame_rows, config.hop
         self._frame_seconds = 2e-4 + config.bins * (8e-7 + 5e-8 * config.channels**3)
         return state
@@ -113,28 +116,24 @@ class IVA(Learner[IVAConfig, State]):
         self._set_eta()
 
     def _set_eta(self) -> None:
-        idle = self._config.frozen or not self._state.model.fit["steps"]
-        self._state.output.plan["eta"] = rate(self._handle, self._hop) * (not idle)
+        idle = self._config.frozen or not self._fit.steps
+        self._plan.eta = rate(self._handle, self._hop) * (not idle)
 
-    def _step(self, rows: Array, gap: bool) -> Step:
-        state = self._state
-        signals, eta = (
-            np.empty((len(rows), self._config.outputs), np.float32),
-            np.empty(len(rows), np.float32),
-        )
-        events: list[Event] = []
-        if gap:  # The rows already taken still come out, but no frame across the gap is learned from.
-            state.framing.flaws[-1] = self._frame
-        done = 0
-        while done < len(rows):
-            start, done = done, exchange(*self._parts, rows, done, signals)
-            eta[start:done] = state.output.plan["eta"]
-            if state.inputs.counts["switch_due"]:
-                events += switch_microphones(self._learning, self._position + done)
-                self._set_eta()
-            if state.framing.counts["fill"] == self._hop:
-                events += self._finish_frame(self._position + done)
-        return {"signals": signals, "eta": eta}, events
+    def _run(self, rows: Array, first: int, arrays: dict[str, Array]) -> int:
+        return step(self._handle, rows, first, arrays["signals"], arrays["eta"])
+
+    def _attend(self, row: int) -> list[Event]:
+        events = []
+        if self._screened.switch_due:
+            events += switch_microphones(self._learning, row)
+            self._set_eta()
+        if self._framing.fill == self._hop:
+            events += self._finish_frame(row)
+        return events
+
+    def _mark_gap(self) -> None:
+        """The rows already taken still come out, but no frame across the gap is learned from."""
+        self._state.framing.flaws[-1] = self._frame
 
     def _finish_frame(self, row: int) -> list[Event]:
         self._transform.analyse(self._state.scratch.heard)
@@ -150,6 +149,3 @@ class IVA(Learner[IVAConfig, State]):
 
     def _check_state(self) -> None:
         check_state(self._config, self._state, self._position)
-
-    def _movement_db(self) -> float:
-        return error_db(self._state.watch.marks["movement"])

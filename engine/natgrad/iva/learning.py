@@ -10,6 +10,7 @@ from natgrad.iva.recall import recall
 from natgrad.iva.state import STORED, State
 from natgrad.iva.steering import align, steer
 from natgrad.iva.watch import compare, leakage
+from natgrad.jit import prepare
 from natgrad.result import Event
 from natgrad.state import copy_state
 
@@ -64,6 +65,11 @@ class Learning:
         self.period = _PERIOD * self._stretch
         self._allowance = _ALLOWANCE * (_CROWDED if config.channels > 2 else 1)
         self._hides = config.outputs < config.channels
+        for entry in (align, project, leakage):
+            prepare(entry, handle)
+        prepare(replay, handle, 0)
+        prepare(steer, handle, 0.0)
+        prepare(compare, handle, 0.0, 0.0)
 
     def learn(self, level: float, row: int) -> list[Event]:
         """Learn from the present frame, whose level is given."""

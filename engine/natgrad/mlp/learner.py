@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from natgrad.compiled import CALL_SECONDS
 from natgrad.config import given
 from natgrad.eta import new_schedule, set_schedule
 from natgrad.handle import handle_of
@@ -15,11 +16,10 @@ from natgrad.mlp.start import rescale, start
 from natgrad.mlp.step import REPLAY_ROWS, State, step
 from natgrad.result import Array, Event, Status, finite
 from natgrad.simd import zeros
-from natgrad.state import record, require_among
-from natgrad.supervised.features import check_admitted, check_features, new_features
+from natgrad.state import record, require_among, scalars
+from natgrad.supervised.features import check_admitted, check_features
 from natgrad.supervised.fisher import new_fisher
 from natgrad.supervised.learner import Supervised
-from natgrad.supervised.noise import new_noise
 from natgrad.supervised.rates import CONVERGED, first_eta
 
 # On a stationary stream, `auto` has converged after this many rows for each parameter.
@@ -49,16 +49,16 @@ class MLP(Supervised[MLPConfig, State]):
 
     @property
     def eta(self) -> float:
-        return 0.0 if self._config.frozen else finite(self._state.progress["eta"])
+        return 0.0 if self._config.frozen else finite(self._progress.eta)
 
     @property
     def status(self) -> Status:
-        progress, parameters = self._state.progress, self._config.parameters
-        if not progress["started"]:
+        progress, parameters = self._progress, len(self._state.fisher.inverse)
+        if not progress.started:
             return "warming_up"
-        if progress["eta"] * parameters <= CONVERGED:
+        if progress.eta * parameters <= CONVERGED:
             return "converged"
-        return "tracking" if progress["rows"] > _SETTLING_EACH * parameters else "converging"
+        return "tracking" if progress.rows > _SETTLING_EACH * parameters else "converging"
 
     def learned(self) -> dict[str, Array]:
         with self._lock:
@@ -89,29 +89,28 @@ class MLP(Supervised[MLPConfig, State]):
         return float(self.learned()["output_bias"])
 
     def cost(self, rows: int) -> float:
-        progress, parameters = self._state.progress, self._config.parameters
-        starting = 0.0 if progress["started"] else 1e-3 + 1e-8 * self._config.features**3
-        steps = rows + self._replays * min(rows, max(REPLAY_ROWS - int(progress["rows"]), 0))
-        return starting + steps * (1e-6 + 2e-8 * parameters + 1.5e-9 * parameters**2)
-
-    @property
-    def _replays(self) -> int:
-        return min(_MOST_REPLAYS, _REPLAY_BUDGET // self._config.parameters)
+        progress, steps = self._progress, rows
+        if progress.rows < REPLAY_ROWS:
+            steps += progress.replays * min(rows, REPLAY_ROWS - progress.rows)
+        return (CALL_SECONDS if progress.started else self._start_seconds) + steps * self._step_seconds
 
     def _initial_state(self) -> State:
-        config = self._config
-        self._features, self._noise = new_features(config), new_noise()
-        network, fisher = new_network(config), new_fisher(config.parameters)
+        config, parameters = self._config, self._config.parameters
+        features, noise = self._shared_parts()
+        network, fisher = new_network(config), new_fisher(parameters)
         scales, sensitivity = zeros((2, len(network.theta)), np.float64)
         progress = record(
-            started=0, start_due=0, spoiled=0, rows=0, replays=self._replays,
-            eta=HELD / config.parameters, centre=0.0, spread=1.0, last=0.0,
+            started=0, start_due=0, spoiled=0, rows=0,
+            replays=min(_MOST_REPLAYS, _REPLAY_BUDGET // parameters),
+            eta=HELD / parameters, centre=0.0, spread=1.0, last=0.0,
         )  # fmt: skip
         state = State(
-            self._features, network, fisher, scales, sensitivity, new_sample(config),
-            self._noise, new_schedule(), new_pace(), progress,
+            features, network, fisher, scales, sensitivity, new_sample(config),
+            noise, new_schedule(), new_pace(), progress,
         )  # fmt: skip
-        self._handle = handle_of(state)
+        self._handle, self._progress = handle_of(state), scalars(progress)
+        self._start_seconds = 1e-3 + 1e-8 * config.features**3
+        self._step_seconds = 1e-6 + 2e-8 * parameters + 1.5e-9 * parameters**2
         return state
 
     def _configure(self, previous: MLPConfig | None) -> None:
@@ -121,8 +120,8 @@ class MLP(Supervised[MLPConfig, State]):
             carried = min(progress["eta"], MOST / self._config.parameters)
             progress["eta"] = first_eta(rule, progress["rows"], carried)
 
-    def _run(self, rows: Array, first: int, signals: Array, eta: Array) -> int:
-        return step(self._handle, rows, first, signals, eta)
+    def _run(self, rows: Array, first: int, arrays: dict[str, Array]) -> int:
+        return step(self._handle, rows, first, arrays["signals"], arrays["eta"])
 
     def _attend(self, row: int) -> list[Event]:
         events, state = super()._attend(row), self._state

@@ -9,7 +9,7 @@ from natgrad.jit import jit
 from natgrad.mlp.config import MLPConfig
 from natgrad.result import Array
 from natgrad.simd import zeros
-from natgrad.state import Record, record, require_range
+from natgrad.state import NEVER, Record, record, require_range
 
 # Rows before the network starts, and rows kept: so many for each feature, and at least.
 _START_EACH, _LEAST_START = 3, 32
@@ -36,7 +36,7 @@ def check_sample(sample: Sample, started: bool) -> None:
     first = sample.counts["first"]
     require_range("a kept target", sample.targets, -LARGEST, LARGEST)
     require_range(
-        "the sample's rows", sample.counts["seen"], *((first, 2**62) if started else (0, first - 1))
+        "the sample's rows", sample.counts["seen"], *((first, NEVER) if started else (0, first - 1))
     )
 
 

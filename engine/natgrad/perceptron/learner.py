@@ -4,23 +4,24 @@ from typing import Any
 
 import numpy as np
 
+from natgrad.compiled import CALL_SECONDS
 from natgrad.config import given
 from natgrad.errors import ChunkError
 from natgrad.eta import new_schedule, set_schedule
 from natgrad.handle import handle_of
+from natgrad.jit import prepare
 from natgrad.learner import Step
 from natgrad.perceptron.activation import CODES
 from natgrad.perceptron.closed_form import new_closed_form
 from natgrad.perceptron.config import PerceptronConfig
 from natgrad.perceptron.race import new_race, unite
-from natgrad.perceptron.step import State, step
+from natgrad.perceptron.step import State, first_improbable, step
 from natgrad.result import Array, Event, Status, finite
 from natgrad.simd import zeros
-from natgrad.state import record
-from natgrad.supervised.features import check_features, new_features
+from natgrad.state import record, scalars
+from natgrad.supervised.features import check_features
 from natgrad.supervised.fisher import new_fisher
 from natgrad.supervised.learner import Supervised
-from natgrad.supervised.noise import new_noise
 from natgrad.supervised.rates import CONVERGED, first_eta
 
 # Tracking: η is this many times what 1/t would be.
@@ -61,16 +62,16 @@ class Perceptron(Supervised[PerceptronConfig, State]):
 
     @property
     def eta(self) -> float:
-        return 0.0 if self._config.frozen else finite(self._state.unit["eta"])
+        return 0.0 if self._config.frozen else finite(self._unit.eta)
 
     @property
     def status(self) -> Status:
-        unit, parameters = self._state.unit, self._config.features + 1
-        if unit["rows"] < parameters:
+        rows, eta, parameters = self._unit.rows, self._unit.eta, len(self._state.race.weights)
+        if rows < parameters:
             return "warming_up"
-        if unit["eta"] * unit["rows"] > _TRACKING and unit["eta"] * parameters > CONVERGED / 10:
+        if eta * rows > _TRACKING and eta * parameters > CONVERGED / 10:
             return "tracking"
-        return "converged" if unit["eta"] * parameters <= CONVERGED else "converging"
+        return "converged" if eta * parameters <= CONVERGED else "converging"
 
     def learned(self) -> dict[str, Array]:
         race = self._state.race
@@ -82,16 +83,15 @@ class Perceptron(Supervised[PerceptronConfig, State]):
         }
 
     def health(self) -> dict[str, Any]:
-        return super().health() | {"targets_out_of_range": bool(self._state.unit["exceeded"])}
+        return super().health() | {"targets_out_of_range": bool(self._unit.exceeded)}
 
     def cost(self, rows: int) -> float:
-        features = self._config.features
-        return rows * (2e-7 + 1e-8 * features + 5e-10 * features**2 * (self._config.metric == "recursive"))
+        return CALL_SECONDS + rows * self._row_seconds
 
     def _initial_state(self) -> State:
         config = self._config
-        self._features, self._noise = new_features(config), new_noise()
-        parameters, width = config.features + 1, len(self._features.x)
+        features, noise = self._shared_parts()
+        parameters, width = config.features + 1, len(features.x)
         fisher = new_fisher(parameters if config.metric == "recursive" else 0)._replace(
             d=zeros(width, np.float64)
         )
@@ -101,10 +101,10 @@ class Perceptron(Supervised[PerceptronConfig, State]):
             rows=0, eta=1.0, low=1e300, high=-1e300, excess=0.0, excess_squares=0.0, exceeded=0, report_due=0,
         )  # fmt: skip
         race, mean = new_race(parameters), zeros(width, np.float64)
-        state = State(
-            self._features, fisher, new_closed_form(width), race, mean, self._noise, new_schedule(), unit
-        )
-        self._handle = handle_of(state)
+        state = State(features, fisher, new_closed_form(width), race, mean, noise, new_schedule(), unit)
+        self._handle, self._unit = handle_of(state), scalars(unit)
+        self._row_seconds = 2e-7 + 1e-8 * parameters + 5e-10 * fisher.inverse.size
+        prepare(first_improbable, self._describe().accept([]))
         return state
 
     def _configure(self, previous: PerceptronConfig | None) -> None:
@@ -116,20 +116,17 @@ class Perceptron(Supervised[PerceptronConfig, State]):
             unite(state.race, state.unit["eta"])
 
     def _step(self, rows: Array, gap: bool) -> Step:
-        if self._config.activation == "logistic":
-            targets = rows[:, -1]
-            if len(outside := np.flatnonzero((np.abs(targets - 0.5) > 0.5) & np.isfinite(targets))):
-                row = outside[0]
-                raise ChunkError(f"a logistic target must lie from 0 to 1, got {targets[row]:g} in row {row}")
+        if self._config.activation == "logistic" and (row := first_improbable(rows)) >= 0:
+            raise ChunkError(f"a logistic target must lie from 0 to 1, got {rows[row, -1]:g} in row {row}")
         return super()._step(rows, gap)
 
-    def _run(self, rows: Array, first: int, signals: Array, eta: Array) -> int:
-        return step(self._handle, rows, first, signals, eta)
+    def _run(self, rows: Array, first: int, arrays: dict[str, Array]) -> int:
+        return step(self._handle, rows, first, arrays["signals"], arrays["eta"])
 
     def _attend(self, row: int) -> list[Event]:
         events = super()._attend(row)
-        if self._state.unit["report_due"]:
-            self._state.unit["report_due"] = 0
+        if self._unit.report_due:
+            self._unit.report_due = 0
             message = "Targets keep lying beyond ±1, which a bipolar output cannot reach. Rescale them."
             events.append(Event(row, "targets_out_of_range", message))
         return events

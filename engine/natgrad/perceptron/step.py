@@ -93,6 +93,15 @@ def step(state: State, chunk: Array, t: int, signals: Array, eta: Array) -> int:
     return -1
 
 
+@kernel
+def first_improbable(chunk: Array) -> int:
+    """The first row whose target is finite and yet no probability, or −1."""
+    for t in range(len(chunk)):
+        if 0.5 < abs(element(chunk, (t, chunk.shape[1] - 1)) - 0.5) < np.inf:
+            return t
+    return -1
+
+
 @inline
 def _learn(state: State, target: float, output: float, residuals: Vector) -> None:
     """w ← w + η r f′ G⁻¹x / (1 + η f′² xᵀG⁻¹x). The divisor keeps any η from overshooting the row."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from natgrad.inputs import LARGEST, PATIENCE, RECOVERY, STUCK, Inputs, check_inputs, new_inputs
+from natgrad.inputs import LARGEST, Inputs, check_inputs, count_row, new_inputs
 from natgrad.jit import inline, jit
 from natgrad.result import Array
 from natgrad.simd import LANES, any_lane, load, maximum, padded, splat, store, where, zeros
@@ -88,12 +88,7 @@ def _take_unusual(features: Features, chunk: Array, t: int) -> bool:
         finite = abs(chunk[t, j]) < LARGEST
         good &= finite or not inputs.active[j]
         if live:  # What befalls a whole row is no input's fault.
-            inputs.stuck[j] = 0 if finite else inputs.stuck[j] + 1
-            inputs.healthy[j] = (
-                inputs.healthy[j] + 1 if inputs.stuck[j] < STUCK and not inputs.active[j] else 0
-            )
-            if inputs.healthy[j] >= RECOVERY or (inputs.active[j] and inputs.stuck[j] >= PATIENCE):
-                inputs.counts.switch_due = 1
+            count_row(inputs, j, finite)
         counts.aside |= inputs.stuck[j] > 0 or not inputs.active[j]
     depth = counts.lagged // columns
     if not good:
