@@ -1,6 +1,7 @@
 """A server with many live streams, from a cold start through a soak. Bad neighbours come after two minutes.
 
-`python -m benchmarks.load [streams] [minutes] [warm]`. With `warm`, the learners start converged.
+`python -m benchmarks.load [streams] [minutes] [converged]`. With `converged` the learners start so, and
+have no neighbours.
 """
 
 import asyncio
@@ -9,7 +10,7 @@ import multiprocessing
 import signal
 import sys
 from contextlib import contextmanager
-from time import monotonic
+from time import monotonic, process_time
 
 import psutil
 import uvloop
@@ -17,12 +18,14 @@ from websockets.sync.client import connect
 
 from benchmarks import crowd
 from benchmarks.launch import SERVE, launched
+from benchmarks.report import table
 from natgrad_client import AsyncClient, Client
 from natgrad_service.protocol import frames
 from natgrad_service.protocol.chunks import Chunk
 
 ARRIVAL_SECONDS = 20
 NEIGHBOUR_SECONDS = 15
+SETTLING_SECONDS = 5
 _BULK = crowd.POOL.reshape(-1, 4096, crowd.CHANNELS)
 
 
@@ -64,61 +67,94 @@ def neighbour(work, url):
         process.join()
 
 
-async def run(server, streams, minutes, snapshot):
-    process, people = psutil.Process(server.process.pid), crowd.Crowd()
+class Trial:
+    """A crowd on a server. Each phase is a row of a table."""
 
-    async def report(client, phase, seconds):
-        cpu, written = sum(process.cpu_times()[:2]), process.io_counters().write_bytes
-        latencies = await people.measure(phase, seconds)
-        cpu, written = sum(process.cpu_times()[:2]) - cpu, process.io_counters().write_bytes - written
-        converged = sum(
-            found.status == "converged" and found.id.startswith("eeg") for found in await client.learners()
-        )
-        cells = [phase, converged, *(f"{ms:.1f}" for ms in latencies), f"{people.behind[phase]:.1f}"]
-        cells += [f"{cpu / seconds:.2f}", f"{process.memory_info().rss / 2**20:,.0f}"]
-        cells += [f"{written / (streams * seconds * crowd.POOL[0].nbytes / crowd.PERIOD):.2f}"]
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    def __init__(self, server, client, streams):
+        self._process = psutil.Process(server.process.pid)
+        self._client = client
+        self._names = [f"eeg-{number}" for number in range(streams)]
+        self.people = crowd.Crowd()
 
-    async with AsyncClient(server.url) as client:
+    async def arrive_cold(self):
         began = monotonic()
-        for number in range(streams):
-            await asyncio.sleep(began + number * ARRIVAL_SECONDS / streams - monotonic())
-            name = f"eeg-{number}"
-            await people.join(
-                await (client.restore(name, snapshot) if snapshot else client.create(name, **crowd.CONFIG))
-            )
-        print(f"{streams} streams arrived in {monotonic() - began:.0f} s.\n")
-        header = [
-            "Phase",
-            "Converged",
-            "Median ms",
-            "p99 ms",
-            "Worst ms",
-            "Not durable, s",
-            "Cores",
-            "MiB",
-            "Written ÷ input",
-        ]
-        print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
-        for minute in range(1, min(minutes, 2) + 1):
-            await report(client, f"minute {minute}", 60)
-        for work in (stalled_client, bulk_upload):
-            await report(client, "alone", NEIGHBOUR_SECONDS)
-            with neighbour(work, server.url):
-                await asyncio.sleep(5)
-                await report(client, work.__name__.replace("_", " "), NEIGHBOUR_SECONDS)
-        for minute in range(3, minutes + 1):
-            await report(client, f"minute {minute}", 60)
-        await people.leave()
+        for number, name in enumerate(self._names):
+            await asyncio.sleep(began + number * ARRIVAL_SECONDS / len(self._names) - monotonic())
+            await self.people.join(await self._client.create(name, **crowd.CONFIG))
+
+    async def arrive_converged(self):
+        snapshot = crowd.converged_snapshot()
+        for learner in [await self._client.restore(name, snapshot) for name in self._names]:
+            await self.people.join(learner)
+        await asyncio.sleep(SETTLING_SECONDS)
+
+    async def phase(self, name, seconds):
+        process, people, streams = self._process, self.people, len(self._names)
+        cpu, own, written = sum(process.cpu_times()[:2]), process_time(), process.io_counters().write_bytes
+        median, p99, worst = await people.measure(name, seconds)
+        cpu, own = sum(process.cpu_times()[:2]) - cpu, process_time() - own
+        written = process.io_counters().write_bytes - written
+        listed = await self._client.learners()
+        return {
+            "Phase": name,
+            "Converged": sum(each.status == "converged" and each.id.startswith("eeg") for each in listed),
+            "Median ms": round(median, 1),
+            "p99 ms": round(p99, 1),
+            "Worst ms": round(worst, 1),
+            "Not durable, s": round(people.behind[name], 1),
+            "Server's cores": round(cpu / seconds, 2),
+            "Clients' cores": round(own / seconds, 2),
+            "MiB": process.memory_info().rss // 2**20,
+            "Written ÷ input": round(written / (streams * seconds * crowd.POOL[0].nbytes / crowd.PERIOD), 2),
+        }
 
 
-def main(streams="200", minutes="10", warm=""):
+async def soak(trial, url, minutes):
+    await trial.arrive_cold()
+    for minute in range(1, min(minutes, 2) + 1):
+        yield await trial.phase(f"minute {minute}", 60)
+    for work in (stalled_client, bulk_upload):
+        yield await trial.phase("alone", NEIGHBOUR_SECONDS)
+        with neighbour(work, url):
+            await asyncio.sleep(SETTLING_SECONDS)
+            yield await trial.phase(work.__name__.replace("_", " "), NEIGHBOUR_SECONDS)
+    for minute in range(3, minutes + 1):
+        yield await trial.phase(f"minute {minute}", 60)
+
+
+async def converged(trial, url, minutes):
+    await trial.arrive_converged()
+    for minute in range(1, minutes + 1):
+        yield await trial.phase(f"minute {minute}", 60)
+
+
+def run(scenario, streams, minutes):
+    async def phases():
+        async with AsyncClient(server.url) as client:
+            trial = Trial(server, client, streams)
+            rows = [row async for row in scenario(trial, server.url, minutes)]
+            await trial.people.leave()
+        return rows
+
     gc.disable()  # A pause of the measuring client would count as the server's.
-    with launched(*SERVE) as server:
-        uvloop.run(run(server, int(streams), int(minutes), warm and crowd.converged_snapshot()))
-        began = monotonic()
-        status = server.stop(signal.SIGTERM)
-        print(f"\nSIGTERM: status {status} after {monotonic() - began:.1f} s.")
+    try:
+        with launched(*SERVE) as server:
+            rows = uvloop.run(phases())
+            table(f"{streams:,} live streams", list(rows[0]), [list(row.values()) for row in rows])
+            began = monotonic()
+            status = server.stop(signal.SIGTERM)
+            print(f"\nSIGTERM: status {status} after {monotonic() - began:.1f} s.")
+    finally:
+        gc.enable()
+    return rows
+
+
+def measure(streams=1000):
+    return {"p99_ms": run(converged, streams, 1)[0]["p99 ms"]}
+
+
+def main(streams="200", minutes="10", scenario="soak"):
+    run({"soak": soak, "converged": converged}[scenario], int(streams), int(minutes))
 
 
 if __name__ == "__main__":

@@ -152,6 +152,7 @@ def round_trips(rig):
             f"{name:<26}{median * 1e6:>10.0f}{np.percentile(seconds[name], 99) * 1e6:>9.0f}"
             f"{median / fastest:>16.2f}{median / medians['echo, websockets.sync']:>24.2f}"
         )
+    return medians["Client"] / fastest
 
 
 def throughput(rig):
@@ -180,16 +181,17 @@ def throughput(rig):
     print(f"{'':<26}{'million rows/s':>15}{'÷ slower of echo and library':>30}")
     for name, rate in rates.items():
         print(f"{name:<26}{rate / 1e6:>15.2f}{rate / limit:>30.2f}")
+    return rates["Client, stream.map"] / limit
 
 
-def main():
+def measure():
     with ExitStack() as stack:
         rig = Rig(stack)
         print(f"After {rig.ica.position:,} rows the learner is {rig.ica.status}.\n")
-        round_trips(rig)
-        throughput(rig)
+        ratios = {"round_trip": round_trips(rig), "pipelined": throughput(rig)}
         print(f"\nThe served learner ended as {rig.client.learner('blocking').info().status}.")
+    return ratios
 
 
 if __name__ == "__main__":
-    main()
+    measure()
