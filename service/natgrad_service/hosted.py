@@ -12,7 +12,7 @@ import natgrad
 from natgrad.registry import AnyLearner
 from natgrad_service import reports
 from natgrad_service.audience import Viewer
-from natgrad_service.intake import Intake, Relay
+from natgrad_service.intake import Following, Intake, Reply
 from natgrad_service.journal import Journal
 from natgrad_service.memory import Memory
 from natgrad_service.protocol.chunks import Array, Chunk, Outputs, Result
@@ -110,33 +110,33 @@ class Hosted:
     async def flush(self, writer: Writer) -> Result:
         return await self._between_chunks(lambda: self._run.answer(self._run.learner.flush()), writer)
 
-    async def write(self, writer: Writer, chunk: Chunk, relay: Relay | None) -> Result:
-        """A chunk from the attached stream."""
+    async def write(self, writer: Writer, chunk: Chunk, reply: Reply, following: Following | None) -> None:
+        """A chunk from the attached stream, and perhaps those that follow it."""
         async with self._saver.lock:
             await self._require_held()
             self._seat.require(writer)
-            return await self.intake.take(chunk, relay)
+            await self.intake.take(chunk, reply, following)
 
-    def write_at_once(self, writer: Writer, chunk: Chunk) -> Result | None:
-        """The same, or None if it would have to wait for anything."""
+    def write_at_once(self, writer: Writer, chunk: Chunk, reply: Reply) -> bool:
+        """False, with nothing done, if it would have to wait for anything."""
         if self._saver.lock.locked() or monotonic() > self.lease.until:
-            return None
+            return False
         self._seat.require(writer)
-        return self.intake.take_at_once(chunk)
+        return self.intake.take_at_once(chunk, reply)
 
     async def process(self, chunk: Chunk, outputs: Outputs, force: bool, sync: bool) -> Result:
         """A chunk from outside any stream."""
+        results: list[Result] = []
         if not force:
             await self._seat.await_return()
         async with self._saver.lock:
             await self._require_held()
             self._seat.require_free(force)
             reports.require_outputs(self._run, outputs)
-            result = await self.intake.take(chunk)
+            await self.intake.take(chunk, results.append)
             self._seat.take(None, Claim(), _ended("a chunk was forced in over HTTP"))
-        if sync:
-            result = replace(result, durable=(await self.sync()).durable)
-        return result.only(outputs)
+        result = results[0].only(outputs)
+        return replace(result, durable=(await self.sync()).durable) if sync else result
 
     async def sync(self, confirmed: int | None = None) -> Synced:
         """Returns when all that has been processed is durable."""

@@ -16,15 +16,17 @@ from natgrad_service.scheduling import TIME_SLICE, on_thread
 from natgrad_service.storage.ownership import Lease
 from natgrad_service.storage.records import Tag
 
-# Called on the learner's thread with a result. It may take that off its hands, and give the next chunk.
-Relay = Callable[[Result], Chunk | None]
+# Sends a result. It is called on the loop, as soon as there is one.
+Reply = Callable[[Result], None]
+# Gives the next chunk, if that has come. It is called on the learner's thread.
+Following = Callable[[], Chunk | None]
 
 # A chunk that is kept for a resend takes about this many times its size, with its result.
 _KEPT_FACTOR = 3
 # The chunks of a live stream are taken even when memory is short.
 _SMALL_CHUNK = 2**16
 # How long a thread goes from chunk to chunk before saves and requests get their turn.
-_RELAY_SECONDS = 0.05
+_TURN_SECONDS = 0.05
 
 
 class Intake:
@@ -64,42 +66,39 @@ class Intake:
         self._memory.used += charge - self._charged
         self._charged = charge
 
-    def take_at_once(self, chunk: Chunk) -> Result | None:
-        """None if the chunk is large or costly."""
-        return (
-            self._step(chunk, call)
-            if chunk.samples.nbytes <= _SMALL_CHUNK and self._is_cheap(chunk)
-            else None
-        )
+    def take_at_once(self, chunk: Chunk, reply: Reply) -> bool:
+        """False, with nothing done, if the chunk is large or costly."""
+        if at_once := chunk.samples.nbytes <= _SMALL_CHUNK and self._is_cheap(chunk):
+            self._step(chunk, reply, call)
+        return at_once
 
-    async def take(self, chunk: Chunk, relay: Relay | None = None) -> Result:
-        """The result of the chunk, or of the last one that `relay` gave."""
+    async def take(self, chunk: Chunk, reply: Reply, following: Following | None = None) -> None:
         if chunk.samples.nbytes > _SMALL_CHUNK and not self.run.is_repeat(chunk):
             await self._memory.make_room("the chunk", _KEPT_FACTOR * chunk.samples.nbytes)
         if self._is_cheap(chunk):
-            return self._step(chunk, call)
-        return await on_thread(self._steps, chunk, relay, asyncio.get_running_loop().call_soon_threadsafe)
+            self._step(chunk, reply, call)
+        else:
+            await on_thread(self._steps, chunk, reply, following, asyncio.get_running_loop())
 
     def _is_cheap(self, chunk: Chunk) -> bool:
         return self.run.learner.cost(len(chunk.samples)) <= TIME_SLICE
 
-    def _steps(self, chunk: Chunk, relay: Relay | None, on_loop: Callable[..., object]) -> Result:
+    def _steps(
+        self, chunk: Chunk | None, reply: Reply, following: Following | None, loop: asyncio.AbstractEventLoop
+    ) -> None:
         """Without waiting for the loop in between, so that the kernel and the socket work at once."""
-        deadline = monotonic() + _RELAY_SECONDS
-        result = self._step(chunk, on_loop)
-        while (
-            relay
-            and monotonic() < min(deadline, self._lease.until)
-            and self._memory.fits(_KEPT_FACTOR * MAX_MESSAGE_BYTES)
-            and (following := relay(result))
-        ):
-            result = self._step(following, on_loop)
-        return result
+        deadline = monotonic() + _TURN_SECONDS
+        while chunk:
+            self._step(chunk, reply, loop.call_soon_threadsafe)
+            in_time = monotonic() < min(deadline, self._lease.until)
+            has_room = self._memory.fits(_KEPT_FACTOR * MAX_MESSAGE_BYTES)
+            chunk = following() if following and in_time and has_room else None
 
-    def _step(self, chunk: Chunk, on_loop: Callable[..., object]) -> Result:
+    def _step(self, chunk: Chunk, reply: Reply, on_loop: Callable[..., object]) -> None:
         run = self.run
         if (result := run.earlier_answer(chunk)) is not None:
-            return result
+            on_loop(reply, result)
+            return
         began, position = monotonic(), run.learner.position
         try:
             result = run.learn(chunk)
@@ -108,11 +107,13 @@ class Intake:
         except Exception:
             on_loop(self._abandon, run.learner.position != position)
             raise
-        on_loop(self._note, chunk, result, monotonic() - began)
-        return result
+        on_loop(self._finish, chunk, reply, result, monotonic() - began)
 
-    def _note(self, chunk: Chunk, result: Result, seconds: float) -> None:
-        self._saver.note((Tag.CHUNK, self.run.frame(chunk)), seconds)
+    def _finish(self, chunk: Chunk, reply: Reply, result: Result, seconds: float) -> None:
+        try:
+            reply(result)  # First, since someone is waiting for it.
+        finally:
+            self._saver.note((Tag.CHUNK, self.run.frame(chunk)), seconds)
         self._rows.inc(result.position - result.start)
         self._seconds.observe(seconds)
         for viewer in self._viewers:

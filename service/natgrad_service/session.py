@@ -14,7 +14,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from natgrad_service import codec, refusals, sockets
 from natgrad_service.hosted import Hosted
-from natgrad_service.intake import Relay
+from natgrad_service.intake import Following, Reply
 from natgrad_service.protocol import frames, limits
 from natgrad_service.protocol.chunks import Chunk, Flush, Outputs, Result
 from natgrad_service.protocol.errors import Refusal
@@ -67,7 +67,10 @@ class Session:
             message = await self._wire.next_message(self._answer_at_once)
             began = perf_counter()
             try:
-                await (self._answer_text(message) if isinstance(message, str) else self._answer(message))
+                if isinstance(message, str):
+                    await self._answer_text(message)
+                else:
+                    await self._answer_frame(message)
             except Exception as error:
                 self._refuse(error)
             # With messages queued, nothing above lets another task run.
@@ -77,26 +80,17 @@ class Session:
                 await asyncio.sleep(0)
 
     def _answer_at_once(self, frame: bytes) -> bool:
-        """The way of a live stream's chunks. False leaves the frame for `_answer`."""
+        """The way of a live stream's chunks. False leaves the frame for `_answer_frame`."""
         if self._ending or not frames.is_chunk(frame):
             return False
         try:
-            if (result := self._hosted.write_at_once(self, self._chunk(frame))) is None:
-                return False
-            self._send(result)
+            return self._hosted.write_at_once(self, self._chunk(frame), self._send)
         except Exception as error:
             self._refuse(error)
-        return True
+            return True
 
-    async def _answer(self, frame: bytes) -> None:
-        self._send(await self._result(_decode(frame), self._relay))
-
-    def _relay(self, result: Result) -> Chunk | None:
-        """On the learner's thread: if the next chunk has come, take it and have the loop send the result."""
-        if (frame := self._wire.frame_at_hand(frames.is_chunk)) is None:
-            return None
-        self._wire.loop.call_soon_threadsafe(self._send, result)
-        return self._chunk(frame)
+    async def _answer_frame(self, frame: bytes) -> None:
+        await self._serve(_decode(frame), self._send, self._following)
 
     async def _answer_text(self, message: str) -> None:
         check_size("a message", len(message), MAX_MESSAGE_BYTES)
@@ -106,14 +100,20 @@ class Session:
         elif isinstance(request, SyncRequest):
             reply = (await self._hosted.sync(request.confirmed)).model_dump_json()
         else:
-            result = await self._result(request, None)
-            reply = (await codec.encode_result(result.only(self._outputs))).decode()
+            results: list[Result] = []
+            await self._serve(request, results.append, None)
+            reply = (await codec.encode_result(results[0].only(self._outputs))).decode()
         self._wire.reply(reply)
 
-    async def _result(self, request: Chunk | Flush, relay: Relay | None) -> Result:
+    async def _serve(self, request: Chunk | Flush, reply: Reply, following: Following | None) -> None:
         if isinstance(request, Flush):
-            return await self._hosted.flush(self)
-        return await self._hosted.write(self, self._confirming(request), relay)
+            reply(await self._hosted.flush(self))
+        else:
+            await self._hosted.write(self, self._confirming(request), reply, following)
+
+    def _following(self) -> Chunk | None:
+        frame = self._wire.frame_at_hand(frames.is_chunk)
+        return self._chunk(frame) if frame else None
 
     def _chunk(self, frame: bytes) -> Chunk:
         return self._confirming(cast("Chunk", _decode(frame)))

@@ -5,6 +5,7 @@ does. uvicorn also reads nothing while a message waits, so the socket and a kern
 """
 
 import asyncio
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any, Self
@@ -48,7 +49,7 @@ class Wire(WebSocketsSansIOProtocol):
 
     @classmethod
     def of(cls, socket: WebSocket) -> Self:
-        wire: Self = socket.scope["extensions"][_EXTENSION]
+        wire: Self = socket.scope["extensions"][_EXTENSION]()
         return wire
 
     async def next_message(self, short_cut: Callable[[bytes], bool]) -> bytes | str:
@@ -87,7 +88,7 @@ class Wire(WebSocketsSansIOProtocol):
         super().handle_connect(event)
         if not self.close_sent:
             extensions: dict[str, Any] = self.scope["extensions"]
-            extensions[_EXTENSION] = self
+            extensions[_EXTENSION] = weakref.ref(self)
 
     def data_received(self, data: bytes) -> None:
         self._first_of_read = True
@@ -117,6 +118,10 @@ class Wire(WebSocketsSansIOProtocol):
             goodbye, self._goodbye = self._goodbye, None
             super().handle_close(goodbye)
         return await super().receive()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.conn.parser.close()  # Or it would keep its last message until a full collection.
 
     def shutdown(self) -> None:
         if self.conn.close_rcvd:  # uvicorn would raise, trying to send a goodbye of its own.

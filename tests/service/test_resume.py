@@ -8,12 +8,16 @@ from contextlib import closing
 import httpx
 import numpy as np
 import pytest
+from websockets.exceptions import InvalidStatus
 
+import natgrad
 from benchmarks.cable import Cable
 from benchmarks.crashes import survive
 from natgrad_client import Client, Code, Refusal
 from natgrad_service.protocol import frames, limits
 from natgrad_service.protocol.chunks import Chunk
+from natgrad_service.run import Run
+from natgrad_service.storage.records import Tag
 from tests.comparing import assert_same
 from tests.toys import BUG, Summer, wait_until
 
@@ -105,6 +109,33 @@ def test_a_signal_makes_all_input_durable_and_exits_in_order(mortal, doomed, raw
     assert json.loads(mortal.log.read_text().splitlines()[-1])["message"] == "Stopped, with all input durable"
     mortal.start()
     assert raw(doomed.id, url=mortal.url).ask(ROW)["signals"] == [[2, 4, 6]]
+
+
+def test_a_stop_amid_a_handshake_and_a_goodbye_is_orderly(mortal, mortal_client, raw, tmp_path):
+    busy = mortal_client.create("amid", kind="gated", channels=3, folder=str(tmp_path))
+    leaving, earlier = raw(busy.id, url=mortal.url), mortal.log.stat().st_size
+    for _ in range(2):
+        leaving.socket.send(json.dumps(ROW))
+    wait_until((tmp_path / "entered").exists)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(leaving.socket.close)
+        arriving = pool.submit(raw, busy.id, "?force=true", mortal.url)
+        wait_until(
+            lambda: "natgrad_connections 3" in httpx.get(f"{mortal.url}/metrics", trust_env=False).text
+        )
+        mortal.process.send_signal(signal.SIGTERM)
+        assert isinstance(arriving.exception(), InvalidStatus)
+    (tmp_path / "open").touch()
+    assert mortal.process.wait(60) == 0
+    assert b"Traceback" not in mortal.log.read_bytes()[earlier:]
+    mortal.start()
+
+
+def test_confirming_rows_that_are_still_to_come_loses_no_result_after_a_kill():
+    run = Run(natgrad.ICA(channels=3))
+    chunk = Chunk(np.ones((2, 3), np.float32), 0, confirmed=10**6)
+    restored = Run.restored(1, iter([*run.checkpoint()(), (Tag.CHUNK, run.frame(chunk))]))
+    assert Tag.UNCONFIRMED_RESULT in dict(restored.checkpoint()())
 
 
 def test_input_becomes_durable_by_itself_or_on_request(http, learner, path):

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import socket
 import sqlite3
 import stat
 import sys
@@ -229,12 +230,15 @@ def test_a_second_server_on_one_folder_is_refused(own_server):
         ("sqlite://", "must have the form"),
         ("mysql://me:hunter2@127.0.0.1/x", "must have the form"),
         ("hunter2", "must have the form"),
-        ("postgresql://me:hunter2@127.0.0.1:1/x?password=hunter2", "127.0.0.1:1/x: the database failed"),
+        ("postgresql://me:hunter2@{deaf}/x?password=hunter2", "{deaf}/x: the database failed"),
     ],
 )
 def test_a_database_that_cannot_be_used_is_named_without_its_password(own_server, url, cause):
-    with pytest.raises(Refusal, match=cause) as refused:
-        own_server(database_url=url)
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        deaf = f"127.0.0.1:{bound.getsockname()[1]}"
+        with pytest.raises(Refusal, match=cause.format(deaf=deaf)) as refused:
+            own_server(database_url=url.format(deaf=deaf))
     assert "hunter2" not in str(refused.value)
 
 
