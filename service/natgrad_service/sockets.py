@@ -22,11 +22,7 @@ def is_from_a_script(socket: WebSocket) -> bool:
 
 async def greet(socket: WebSocket, greeting: str) -> None:
     await socket.accept(SUBPROTOCOL if is_from_a_script(socket) else None)
-    try:
-        await socket.send_text(greeting)
-    except RuntimeError:  # uvicorn is stopping, and has answered the handshake itself.
-        await socket.receive()
-        raise WebSocketDisconnect from None
+    await socket.send_text(greeting)
 
 
 async def turn_away(socket: WebSocket, reason: Refusal) -> None:

@@ -124,6 +124,7 @@ class Wire(WebSocketsSansIOProtocol):
         self.conn.parser.close()  # Or it would keep its last message until a full collection.
 
     def shutdown(self) -> None:
+        self.disconnected = True  # Or a handler that is about to greet would meet a RuntimeError.
         if self.conn.close_rcvd:  # uvicorn would raise, trying to send a goodbye of its own.
             self.transport.close()
         else:
