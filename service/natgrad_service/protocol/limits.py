@@ -19,7 +19,7 @@ MAX_CONNECTIONS = 4096
 MAX_PAGE = 1000
 # Row indices and incarnations stay exact as JavaScript numbers.
 MAX_INTEGER = 2**53 - 1
-# The server pings a quiet socket at this interval, so that a client or a proxy can tell a quiet one from a dead one.
+# The server pings a quiet socket at this interval, so that a client or a proxy can tell it from a dead one.
 PING_SECONDS = 1.0
 # Safe as it stands in a URL, a file name, a header and a log line.
 ID_PATTERN = "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
