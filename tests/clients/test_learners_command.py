@@ -55,6 +55,12 @@ def test_nothing_is_replaced_unless_forced(learners, create, tmp_path):
     assert three.info().columns == 2
 
 
+def test_a_file_that_is_replaced_stays_private(learners, learner, tmp_path):
+    (file := tmp_path / "saved").touch(0o600)
+    learners("export", learner.id, file, "--force")
+    assert (file.stat().st_mode & 0o777, file.read_bytes()) == (0o600, learner.snapshot())
+
+
 def test_an_export_that_fails_leaves_the_old_file_and_no_other(learners, learner, tmp_path, monkeypatch):
     def full(_):
         raise OSError("No space left on device")

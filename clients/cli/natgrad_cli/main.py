@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,8 @@ def natgrad(
     ] = False,
 ) -> None:
     """Online natural-gradient learners for streaming signals."""
+    # Where the output cannot hold η or a channel's name, it gets a "?" rather than an error.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 
 
 app.command()(files.separate)

@@ -14,19 +14,18 @@ class Problem(ValueError):
 
 def require(module: str, extra: str) -> Any:
     """A library that comes with one of natgrad's extras."""
-    try:
+    from natgrad.adapters.extras import from_extra
+
+    with from_extra(extra):
         return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        command = f'pip install ".[{extra}]"'
-        raise Problem(f"this needs {error.name}; in natgrad's source folder, run: {command}") from None
 
 
 @contextmanager
 def reported() -> Iterator[None]:
-    """Ends the command, with status 1, on a problem, a refusal or a failure of the system."""
+    """Ends the command, with status 1, on a problem, a refusal, a missing library or a system error."""
     from natgrad_service.protocol.errors import Refusal
 
     try:
         yield
-    except (Problem, Refusal, OSError) as error:
+    except (Problem, Refusal, OSError, ModuleNotFoundError) as error:
         raise SystemExit(f"natgrad: {printable(str(error))}") from None

@@ -11,9 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from benchmarks import radio
 from natgrad_cli.files import glance
+from natgrad_cli.main import app
 from natgrad_client import Client
 from tests.clients.files.scenes import BLINK_PATTERN, eeg, sensor_log, switched, talkers, write_table
 
@@ -99,6 +101,21 @@ def test_names_in_a_report_are_only_text(run):
     page = Page("page.html")
     assert "script" not in page.tags
     assert name in page.text
+
+
+def test_names_neither_drive_the_terminal_nor_fail_in_its_encoding(run):
+    log = sensor_log(300)
+    log["Ω\x1b]0;title\x07"] = log.pop("reading")
+    write_table("in.csv", log)
+    done = CliRunner(charset="cp1252").invoke(app, "predict in.csv -o out.csv --target 3", color=True)
+    assert done.exit_code == 0
+    assert r"Predicting ?\x1b]0;title\x07 from" in done.stdout
+
+
+def test_a_missing_extra_is_named(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "soundfile", None)
+    np.save("in.npy", switched(0, 600, 600)[0])
+    assert 'pip install ".[audio]"' in run.refusal("separate in.npy --rate 100 -o out.wav")
 
 
 @pytest.mark.parametrize(

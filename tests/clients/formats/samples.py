@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from natgrad_cli.formats.blocks import blocks_from
-from natgrad_cli.formats.columns import signals_of
+from natgrad_cli.formats.blocks import spans
+from natgrad_cli.formats.columns import chosen
 from natgrad_cli.formats.recording import Column, Recording
 from natgrad_cli.formats.writing import open_output
 
@@ -13,11 +13,11 @@ EEG = [Column("Fz", unit="µV"), Column("Cz", unit="µV"), Column("Status", "sta
 
 
 def made(values, columns=EEG, rate=250.0, **more):
-    blocks = blocks_from(lambda start, stop: values[start:stop], *values.shape)
-    is_complex = np.iscomplexobj(values)
-    return Recording(
-        Path("made"), columns, rate, len(values), blocks, signals_of(columns), is_complex, **more
-    )
+    def read(start, stop):
+        return values[start:stop].copy()
+
+    more |= {"signals": chosen(columns), "is_complex": np.iscomplexobj(values)}
+    return Recording(Path("made"), columns, rate, len(values), read, **more)
 
 
 def eeg(rows=1000):
@@ -26,11 +26,11 @@ def eeg(rows=1000):
 
 
 def values_of(recording, size=97):
-    return np.concatenate([block.values for block in recording.blocks(size)])
+    return np.concatenate([recording.read(*span) for span in spans(0, recording.rows, size)])
 
 
 def gaps_of(recording):
-    blocks = list(recording.blocks(97))
+    blocks = list(recording.blocks())
     starts = np.cumsum([0, *(len(block.values) for block in blocks)])
     return [start for start, block in zip(starts, blocks, strict=False) if block.gap]
 
@@ -38,6 +38,7 @@ def gaps_of(recording):
 def copied(source, path):
     """The notes on writing `source` to `path`."""
     with open_output(path, source, source.columns, source.rate, source.rows, source.is_complex) as output:
-        for block in source.blocks(113):
-            output.write(block)
+        for first, last in source.unbroken(0, source.rows):
+            for span in spans(first, last, 113):
+                output.write(source.block(*span))
     return " ".join(output.notes)

@@ -1,6 +1,6 @@
 import pytest
 
-from natgrad_cli.formats.columns import named, pick
+from natgrad_cli.formats.columns import named, pick, role_of
 from natgrad_cli.problems import Problem
 
 COLUMNS = [named(name) for name in ("time", "EEG Fp1", "Cz (uV)", "C3-A2", "x", "X", "a,b")]
@@ -44,3 +44,8 @@ def test_a_bad_choice_is_explained(text, cause):
 )
 def test_a_name_shows_its_role(role, names):
     assert {name: named(name).role for name in names.split(",")} == dict.fromkeys(names.split(","), role)
+
+
+def test_an_lsl_channel_has_its_role_from_its_label_or_else_its_type():
+    channels = [("Fz", "EEG"), ("AccX", "AUX"), ("Light", "AUX"), ("Port", "Markers")]
+    assert [role_of(*channel) for channel in channels] == ["signal", "accelerometer", "other", "marker"]

@@ -34,6 +34,53 @@ def test_an_interrupted_or_short_output_leaves_the_older_file_alone(tmp_path, su
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "older")
 
 
+@pytest.mark.parametrize("rows", [1, 3])
+def test_text_has_the_shortest_exact_digits(tmp_path, rows):
+    values = np.tile([2, -0.0, 0.1, 10.05, 5e-324, np.nan, -np.inf, 30], (rows, 1))
+    copied(made(values, numbered(8)), tmp_path / "out.tsv")
+    lines = (tmp_path / "out.tsv").read_bytes().split(b"\r\n")
+    assert lines[1:] == [b"2\t-0\t0.1\t10.05\t5e-324\tnan\t-inf\t30"] * rows + [b""]
+
+
+def test_iq_is_two_columns_of_text(tmp_path):
+    copied(made(np.array([[1 + 2j, 3.5 - 4j]]), numbered(2)), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().splitlines() == ["ch0 I,ch0 Q,ch1 I,ch1 Q", "1,2,3.5,-4"]
+
+
+def test_a_packed_fif_is_read_in_any_order(tmp_path):
+    mne.io.RawArray(eeg().T, mne.create_info(3, 250)).save(tmp_path / "in_raw.fif.gz", fmt="double")
+    recording = open_recording(tmp_path / "in_raw.fif.gz")
+    for start, stop in (900, 1000), (3, 40):
+        np.testing.assert_array_equal(recording.read(start, stop), eeg()[start:stop])
+
+
+@pytest.mark.parametrize(("codepage", "encoding"), [("UTF-8", "utf-8"), ("ANSI", "cp1252")])
+def test_brainvision_comes_in_the_units_of_its_header(tmp_path, codepage, encoding):
+    header = f"""Brain Vision Data Exchange Header File Version 1.0
+        [Common Infos]
+        Codepage={codepage}
+        DataFile=in.eeg
+        MarkerFile=in.vmrk
+        DataFormat=BINARY
+        DataOrientation=MULTIPLEXED
+        NumberOfChannels=4
+        SamplingInterval=4000
+        [Binary Infos]
+        BinaryFormat=INT_16
+        [Channel Infos]
+        Ch1=Fz,,0.5
+        Ch2=ECG,,2,mV
+        Ch3=Skin,,0.25,µS
+        Ch4=Room,,1,°C
+    """
+    (tmp_path / "in.vhdr").write_text(header.replace("\n        ", "\n"), encoding)
+    (tmp_path / "in.vmrk").write_text("Brain Vision Data Exchange Marker File, Version 1.0\n[Marker Infos]\n")
+    (digits := np.arange(40, dtype="<i2").reshape(10, 4)).tofile(tmp_path / "in.eeg")
+    recording = open_recording(tmp_path / "in.vhdr")
+    assert [column.unit for column in recording.columns] == ["µV", "mV", "µS", "°C"]
+    np.testing.assert_allclose(values_of(recording), digits * [0.5, 2, 0.25, 1])
+
+
 @pytest.mark.parametrize("link", ["symlink_to", "hardlink_to"])
 def test_the_input_is_not_replaced_through_a_link(tmp_path, link):
     np.save(tmp_path / "in.npy", eeg())

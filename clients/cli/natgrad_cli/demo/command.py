@@ -19,8 +19,6 @@ _SEED = 1998
 
 def run(as_text: bool) -> None:
     console = Console(highlight=False)
-    # Where the terminal cannot show η, it gets a "?" rather than an error.
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     console.print("Preparing the kernels (compiled on the first run, cached after it)")
     with console.status("compiling", spinner="line"):
         for kind in natgrad.kinds:

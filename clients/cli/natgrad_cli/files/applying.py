@@ -11,7 +11,7 @@ from natgrad.ica.highpass import MEAN_ROWS
 from natgrad.result import Array
 from natgrad_cli.files.hosts import Running
 from natgrad_cli.files.learning import Lessons, Model
-from natgrad_cli.files.spool import Spool
+from natgrad_cli.formats.recording import Recording
 
 # The high-pass rings for about this many periods of its cut-off.
 _RINGING_PERIODS = 5
@@ -50,21 +50,21 @@ def between(arrays: Iterable[Array], first: int, count: int) -> Iterator[Array]:
 
 
 def primed(
-    learner: Running, spool: Spool, piece: Piece, lead: int, prepare: Callable[[Array], Array]
+    learner: Running, recording: Recording, piece: Piece, lead: int, prepare: Callable[[Array], Array]
 ) -> Iterator[tuple[Array, Array, Any]]:
     """Each chunk, as it is and prepared, with the result of a learner whose filters have settled before it.
 
     The rows before a piece may belong to another mixing, or be missing. So the filters settle on the mirror
     image of its own first `lead` rows, turned so that an electrode's drift runs straight on.
     """
-    for start, stop in spool.unbroken(piece.start, piece.stop):
-        head = prepare(spool.read(start, min(start + lead, stop)))
-        if len(head) > 1:
+    for start, stop in recording.unbroken(piece.start, piece.stop):
+        if (end := min(start + lead, stop)) > start + 1:
+            head = prepare(recording.read(start, end))
             mirrored = head - 2 * np.arange(len(head))[:, None] * _slope(head)
             learner.process(mirrored[:0:-1], gap=True)
-        for chunk in spool.chunks(start, stop):
-            rows = prepare(chunk.values)
-            yield chunk.values, rows, learner.process(rows)
+        for block in recording.blocks(start, stop):
+            rows = prepare(block.values)
+            yield block.values, rows, learner.process(rows)
 
 
 def _slope(rows: Array) -> Array:
@@ -78,8 +78,8 @@ def _slope(rows: Array) -> Array:
 def _unmixed(lessons: Lessons, piece: Piece) -> Iterator[Array]:
     unmixing = piece.model.weights["unmixing"]
     if not unmixing.any():
-        for chunk in lessons.spool.chunks(piece.start, piece.stop):
-            yield np.zeros((len(chunk.values), len(unmixing)), np.float32)
+        for block in lessons.recording.blocks(piece.start, piece.stop):
+            yield np.zeros((len(block.values), len(unmixing)), np.float32)
         return
     # A channel that has no weight is passed through, so that its missing samples spoil no row.
     unused = ~unmixing.any(axis=0)
@@ -94,12 +94,12 @@ def _unmixed(lessons: Lessons, piece: Piece) -> Iterator[Array]:
     config: Any = natgrad.parse_config(settings)
     lead = min(round(_RINGING_PERIODS / config.cutoff), _LONGEST_LEAD) if config.cutoff else MEAN_ROWS
     with lessons.host.run(settings) as learner:
-        for _, _, result in primed(learner, lessons.spool, piece, lead, lambda rows: rows):
+        for _, _, result in primed(learner, lessons.recording, piece, lead, lambda rows: rows):
             yield np.pad(result.signals, ((0, 0), (0, len(unmixing) - len(live))))
 
 
 def _filtered(lessons: Lessons, piece: Piece) -> Iterator[Array]:
-    spool, stride = lessons.spool, lessons.settings.get("samples_per_symbol", 1)
+    recording, stride = lessons.recording, lessons.settings.get("samples_per_symbol", 1)
     with lessons.host.run(piece.model.snapshot.read_bytes()) as learner:
         begin, silenced = piece.start, []
         if not piece.live:
@@ -111,11 +111,11 @@ def _filtered(lessons: Lessons, piece: Piece) -> Iterator[Array]:
 
         def signals() -> Iterator[Array]:
             end = piece.stop + learner.delay
-            yield learner.process(np.zeros((max(-begin, 0), spool.channels))).signals
-            for chunk in spool.chunks(max(begin, 0), min(end, spool.rows)):
-                chunk.values[:, silenced] = 0
-                yield learner.process(chunk.values, gap=chunk.gap).signals
-            if end > spool.rows:
+            yield learner.process(np.zeros((max(-begin, 0), len(recording.columns)))).signals
+            for block in recording.blocks(max(begin, 0), min(end, recording.rows)):
+                block.values[:, silenced] = 0
+                yield learner.process(block.values, gap=block.gap).signals
+            if end > recording.rows:
                 yield learner.flush().signals
 
         given, first, last = (-(-row // stride) for row in (begin, piece.start, piece.stop))

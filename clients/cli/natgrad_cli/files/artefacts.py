@@ -33,7 +33,7 @@ def choose(lessons: Lessons, pieces: list[Piece], clean: Clean) -> list[Reasons]
     groups = defaultdict(list)
     for piece in pieces:
         groups[piece.regime, *piece.model.health["set_aside"]].append(piece)
-    lessons.bar.stage("Looking for artefacts", lessons.spool.rows)
+    lessons.bar.stage("Looking for artefacts", lessons.recording.rows)
     found = {key: _judged(lessons, group, clean) for key, group in groups.items()}
     judged = [(groups[key][-1], reasons) for key, reasons in found.items() if reasons is not None]
     asked: Reasons = {component: ["asked"] for component in clean.components}
@@ -88,7 +88,8 @@ def _judged(lessons: Lessons, pieces: list[Piece], clean: Clean) -> Reasons | No
 def _streams_choice(lessons: Lessons, clean: Clean, row: int) -> list[int]:
     """With few channels, later artefacts crowd into the blinks' component and blur what once was plain."""
     automatic = {"references": clean.references, "blinks": clean.blinks}
-    again = Lessons(lessons.host, lessons.settings | {"clean": automatic}, lessons.spool, lessons.bar)
+    settings = lessons.settings | {"clean": automatic}
+    again = Lessons(lessons.host, settings, lessons.recording, lessons.bar, lessons.scratch)
     return list(again.models_at([row])(row).health["removed"])
 
 

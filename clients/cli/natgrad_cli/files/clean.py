@@ -1,7 +1,7 @@
 """`natgrad clean`."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,10 @@ from natgrad_cli.files.job import Job
 from natgrad_cli.files.learning import Lessons
 from natgrad_cli.files.removing import without
 from natgrad_cli.files.separate import learn_stretches
-from natgrad_cli.files.settings import configured
 from natgrad_cli.formats.columns import pick
 from natgrad_cli.formats.recording import Block, Recording
 from natgrad_cli.problems import Problem
+from natgrad_cli.settings import configured
 
 _LEAD_NAME = re.compile(r"eog|(?<![a-z])e[ck]g", re.IGNORECASE)
 
@@ -83,19 +83,21 @@ class Cleaning:
         lessons = self._lessons = job.lessons(self._settings, self._columns, self._causal)
         chunks = self._as_streamed(lessons) if self._causal else self._by_stretch(lessons)
         places = [self._columns.index(column) for column in self._cleaned]
-        if self._cleaned == list(range(len(job.recording.columns))):
-            # Nothing else is to be kept, so the file need not be read again.
-            row = 0
-            for rows, cleaned in chunks:
+        # If nothing else is to be kept, the file need not be read again.
+        alone, row = self._cleaned == list(range(len(job.recording.columns))), 0
+        for rows, cleaned in chunks:
+            if alone:
                 self._note(rows)
-                yield Block(cleaned, lessons.spool.gap_at(row))
-                row += len(rows)
-            return
-        for block, cleaned in _beside(job.blocks(), (cleaned[:, places] for _, cleaned in chunks)):
+                yield Block(cleaned, job.recording.gap_at(row))
+            else:
+                yield from self._among_the_others(cleaned[:, places], row)
+            row += len(rows)
+
+    def _among_the_others(self, cleaned: Array, start: int) -> Iterator[Block]:
+        for block in self._job.recording.blocks(start, start + len(cleaned)):
             self._note(block.values)
-            values = block.values.astype(np.float64)
-            values[:, self._cleaned] = cleaned
-            yield block._replace(values=values)
+            block.values[:, self._cleaned], cleaned = np.split(cleaned, [len(block.values)])
+            yield block
 
     def _note(self, values: Array) -> None:
         if self._job.request.report:
@@ -107,7 +109,7 @@ class Cleaning:
             yield rows, np.where(np.isfinite(result.cleaned), result.cleaned, rows)
         verdicts.check_mixture(lessons, [lessons.final])
         self._job.say_events(lessons.history, self._columns)
-        self._pieces = [Piece(0, lessons.spool.rows, lessons.final)]
+        self._pieces = [Piece(0, lessons.recording.rows, lessons.final)]
         self._choices = [{component: [] for component in lessons.final.health["removed"]}]
         if chosen := lessons.history.rows_of("clean_chosen"):
             self._job.say(f"Artefacts were first recognised at {self._job.place(chosen[0])}.")
@@ -120,7 +122,7 @@ class Cleaning:
         job.say_events(lessons.history, self._columns)
         self._choices = choose(lessons, self._pieces, self._clean)
         self._say_choices()
-        job.bar.stage("Cleaning", lessons.spool.rows)
+        job.bar.stage("Cleaning", lessons.recording.rows)
         for piece, reasons in zip(self._pieces, self._choices, strict=True):
             for rows, cleaned in without(lessons, piece, sorted(reasons)):
                 job.bar.advance(len(rows))
@@ -171,15 +173,3 @@ def _indices(text: str | None) -> tuple[int, ...]:
     if not all(part.isdecimal() for part in parts) or len(parts) > 512:
         raise Problem(f"--components takes numbers from 0, as in 0,3; got {text!r}")
     return tuple(map(int, parts))
-
-
-def _beside(blocks: Iterable[Block], arrays: Iterator[Array]) -> Iterator[tuple[Block, Array]]:
-    """Each block with as many rows of the arrays."""
-    held = next(arrays)
-    for block in blocks:
-        while len(held) < len(block.values):
-            held = np.concatenate([held, next(arrays)])
-        yield block, held[: len(block.values)]
-        held = held[len(block.values) :]
-    for _ in arrays:  # Their source has its verdict to give.
-        pass

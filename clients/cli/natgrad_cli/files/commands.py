@@ -1,19 +1,22 @@
 """The file commands and their flags. Each imports what it needs when it runs."""
 
+import atexit
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from natgrad_cli.flags import Channels, Rate, Token
+from natgrad_cli.flags import Channels, Rate, Settings, Token
+
+# Python collects after every 700.
+_OBJECTS_A_COLLECTION = 200_000
 
 Input = Annotated[Path, typer.Argument(metavar="IN", help="The recording.")]
 Output = Annotated[
     Path, typer.Option("--output", "-o", help="The file to write. Its ending gives the format.")
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="A setting of the learner. May be repeated."),
 ]
 Report = Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Also write a page of plots.")]
 Causal = Annotated[
@@ -23,6 +26,19 @@ Causal = Annotated[
 Server = Annotated[str, typer.Option(metavar="URL", help="Learn on this server instead of in process.")]
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Numba and a table's rows are many objects and no garbage, to be walked again and again, and at exit."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_seldom_collecting()
 def separate(
     input: Input,
     output: Output,
@@ -50,6 +66,7 @@ def separate(
         Separation(job, kind, samples_per_symbol, causal).run()
 
 
+@_seldom_collecting()
 def clean(
     input: Input,
     output: Output,
@@ -80,6 +97,7 @@ def clean(
         Cleaning(job, references, blinks, components, causal).run()
 
 
+@_seldom_collecting()
 def predict(
     input: Input,
     output: Output,

@@ -4,22 +4,23 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import typer
 
+from natgrad_cli.atomic import folder_beside
 from natgrad_cli.files.glance import Glance
 from natgrad_cli.files.hosts import Host, open_host
 from natgrad_cli.files.learning import History, Lessons
 from natgrad_cli.files.progress import Bar, progress_bar
-from natgrad_cli.files.spool import Spool, chunk_rows
+from natgrad_cli.formats.columns import listed
 from natgrad_cli.formats.reading import open_recording
 from natgrad_cli.formats.recording import Block, Column, Recording
 from natgrad_cli.formats.writing import check_target, open_output
 from natgrad_cli.problems import Problem, reported, require
+from natgrad_cli.terminal import printable
 
-_MOST_NAMES, _MOST_EVENTS = 12, 8
+_MOST_EVENTS = 8
 # The other events are the learner's own business, or are told in the command's words.
 _TOLD = ("channel_set_aside", "channel_rejoined", "channel_duplicated", "drift_detected", "symbol_slip")
 
@@ -43,7 +44,6 @@ class Job:
     recording: Recording
     host: Host
     bar: Bar
-    # Beside the output, since the system's temporary folder may be held in memory.
     scratch: Path
     lines: list[str] = field(default_factory=list)
     # For the report: each figure with its title.
@@ -56,8 +56,7 @@ class Job:
         return [self.recording.columns[column].name for column in columns]
 
     def listed(self, columns: Iterable[int]) -> str:
-        names = self.names(columns)
-        return ", ".join(names if len(names) <= _MOST_NAMES else [*names[: _MOST_NAMES - 2], "…", names[-1]])
+        return listed(self.names(columns))
 
     def place(self, row: int) -> str:
         rate = self.recording.rate
@@ -78,17 +77,8 @@ class Job:
         if len(events) > _MOST_EVENTS:
             self.say(f"{len(events) - _MOST_EVENTS} more such events followed.")
 
-    def blocks(self) -> Iterator[Block]:
-        return self.recording.blocks(chunk_rows(len(self.recording.columns)))
-
     def lessons(self, settings: dict[str, Any], columns: list[int], causal: bool) -> Lessons:
-        """Read these columns, for a learner with these settings."""
-        spool = Spool(self.scratch / "signals", len(columns), self.recording.is_complex)
-        self.bar.stage("Reading", self.recording.rows)
-        for block in self.blocks():
-            spool.append(block.values[:, columns], block.gap)
-            self.bar.advance(len(block.values))
-        return Lessons(self.host, settings, spool, self.bar, causal)
+        return Lessons(self.host, settings, self.recording.only(columns), self.bar, self.scratch, causal)
 
     def write(self, blocks: Iterable[Block], columns: list[Column], stride: int = 1) -> Glance:
         """Open the output before the first block is made, so that a bad name is refused before the work."""
@@ -119,7 +109,7 @@ def started(command: str, request: Request) -> Iterator[Job]:
                     f"Read {request.input}: {recording.rows:,} rows{rate}.",
                     *map(_noted, recording.notes),
                 ]
-                with TemporaryDirectory(prefix=".natgrad-", dir=request.output.parent) as scratch:
+                with folder_beside(request.output) as scratch:
                     job = Job(request, recording, host, bar, Path(scratch), lines)
                     yield job
                 if request.report:
@@ -130,7 +120,7 @@ def started(command: str, request: Request) -> Iterator[Job]:
                     job.say(f"Wrote {request.report}.")
         finally:
             for line in lines:
-                typer.echo(line)
+                typer.echo(printable(line))
 
 
 def _noted(note: str) -> str:

@@ -1,4 +1,4 @@
-"""Passes of a learner over a spooled recording."""
+"""Passes of a learner over a recording."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ import numpy as np
 from natgrad.result import Array, Event
 from natgrad_cli.files.hosts import Host, Running
 from natgrad_cli.files.progress import Bar
-from natgrad_cli.files.spool import Spool
+from natgrad_cli.formats.recording import Recording
 
 _TRACE_POINTS = 2000
 # Every so many rows, more than its reservoir holds, an ICA with this little cross-talk stops replaying.
@@ -23,7 +23,6 @@ class Model:
 
     row: int
     status: str
-    eta: float
     health: dict[str, Any]
     # An ICA is its matrices. The filtering kinds are kept whole, and on disk, since there may be many.
     weights: dict[str, Array]
@@ -58,10 +57,18 @@ class Lessons:
     """
 
     def __init__(
-        self, host: Host, settings: dict[str, Any], spool: Spool, bar: Bar, causal: bool = False
+        self,
+        host: Host,
+        settings: dict[str, Any],
+        recording: Recording,
+        bar: Bar,
+        scratch: Path,
+        causal: bool = False,
     ) -> None:
-        self.host, self.settings, self.spool, self.bar = host, settings, spool, bar
-        self.history = History.of(spool.rows)
+        """`recording` has the learner's columns alone. Snapshots are kept in `scratch`."""
+        self.scratch = scratch
+        self.host, self.settings, self.recording, self.bar = host, settings, recording, bar
+        self.history = History.of(recording.rows)
         self._models: dict[int, Model] = {}
         self._hands_over = not causal and settings["kind"] == "ica" and settings["eta"]["rule"] == "auto"
 
@@ -69,17 +76,17 @@ class Lessons:
         """The first pass: each chunk with its result, and at last no rows with the flush of any delay."""
         self.bar.stage("Compiling kernels, unless they are cached")
         with self.host.run(self.settings) as learner:
-            self.bar.stage(name, self.spool.rows)
-            for rows, result in self._feed(learner, self.spool.rows):
+            self.bar.stage(name, self.recording.rows)
+            for rows, result in self._feed(learner, self.recording.rows):
                 self.history.add(result)
                 yield rows, result
             self._keep(learner)
             if learner.delay:
-                yield self.spool.read(0, 0), learner.flush()
+                yield np.empty((0, len(self.recording.columns))), learner.flush()
 
     @property
     def final(self) -> Model:
-        return self._models[self.spool.rows]
+        return self._models[self.recording.rows]
 
     def models_at(self, rows: Iterable[int]) -> Callable[[int], Model]:
         if missing := sorted(set(rows) - set(self._models)):
@@ -98,20 +105,19 @@ class Lessons:
                 # the end counts, which one step a block reaches as well. Any other rule ends the replay.
                 learner.update(eta={"rule": "inverse_time"})
                 learner.update(eta=self.settings["eta"])
-            for chunk in self.spool.chunks(
-                start, min(start - start % _HAND_OVER_ROWS + _HAND_OVER_ROWS, stop)
-            ):
-                yield chunk.values, learner.process(chunk.values, gap=chunk.gap)
-                self.bar.advance(len(chunk.values))
+            end = min(start - start % _HAND_OVER_ROWS + _HAND_OVER_ROWS, stop)
+            for block in self.recording.blocks(start, end):
+                yield block.values, learner.process(block.values, gap=block.gap)
+                self.bar.advance(len(block.values))
 
     def _keep(self, learner: Running) -> None:
         row, weights = learner.position, {}
-        path = self.spool.path.with_name(f"{row}.snapshot")
+        path = self.scratch / f"{row}.snapshot"
         if self.settings["kind"] == "ica":
             weights = learner.learned()
         else:
             path.write_bytes(learner.snapshot())
-        self._models[row] = Model(row, learner.status, learner.eta, learner.health(), weights, path)
+        self._models[row] = Model(row, learner.status, learner.health(), weights, path)
 
 
 def _has_found_the_sources(ica: Running) -> bool:

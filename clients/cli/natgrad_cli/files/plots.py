@@ -164,7 +164,7 @@ def _spectra(glance: Glance, lines: list[tuple[Array, Any, str]]) -> Any:
 
 
 def _constellations(lessons: Lessons, glance: Glance, names: list[str]) -> Any:
-    received = lessons.spool.read(0, min(len(glance.head), lessons.spool.rows))
+    received = lessons.recording.read(0, min(len(glance.head), lessons.recording.rows))
     figure, axes = _figure(len(names), 3, 3.4 * len(names))
     for output, name in enumerate(names):
         views = [

@@ -11,10 +11,10 @@ from natgrad.result import Array
 from natgrad_cli.files.glance import Glance
 from natgrad_cli.files.job import Job
 from natgrad_cli.files.learning import History
-from natgrad_cli.files.settings import configured
 from natgrad_cli.formats.columns import pick
 from natgrad_cli.formats.recording import Block, Column
 from natgrad_cli.problems import Problem
+from natgrad_cli.settings import configured
 
 _HIDDEN_UNITS = 8
 
@@ -94,7 +94,7 @@ class Prediction:
         with job.host.run(self._settings) as learner:
             learner.process(np.empty((0, len(self._inputs) + 1)))
             job.bar.stage("Predicting", job.recording.rows)
-            for block in job.blocks():
+            for block in job.recording.blocks():
                 rows = block.values[:, [*self._inputs, self._target]]
                 try:
                     result = learner.process(rows, gap=block.gap)

@@ -15,9 +15,9 @@ _MOST_LEAD_VALUES = 2**21
 
 def without(lessons: Lessons, piece: Piece, components: list[int]) -> Iterator[tuple[Array, Array]]:
     """Each chunk of the piece as it is, and cleaned."""
-    spool, rate = lessons.spool, lessons.settings.get("sample_rate")
+    recording, rate = lessons.recording, lessons.settings.get("sample_rate")
     if not components:
-        yield from ((chunk.values, chunk.values) for chunk in spool.chunks(piece.start, piece.stop))
+        yield from ((block.values, block.values) for block in recording.blocks(piece.start, piece.stop))
         return
     weights = piece.model.weights
     filters, patterns = weights["unmixing"][components], weights["mixing"][:, components].T
@@ -30,9 +30,9 @@ def without(lessons: Lessons, piece: Piece, components: list[int]) -> Iterator[t
         "clean": {"components": list(range(len(components)))},
         "frozen": True,
     }
-    lead = min(round(rate / BASELINE_HZ) if rate else MEAN_ROWS, _MOST_LEAD_VALUES // spool.channels)
+    lead = min(round(rate / BASELINE_HZ) if rate else MEAN_ROWS, _MOST_LEAD_VALUES // len(recording.columns))
     with lessons.host.run(settings) as learner:
-        for rows, sources, result in primed(learner, spool, piece, lead, lambda x: _sources(x, filters)):
+        for rows, sources, result in primed(learner, recording, piece, lead, lambda x: _sources(x, filters)):
             yield rows, rows - np.nan_to_num(sources - result.cleaned, posinf=0, neginf=0) @ patterns
 
 

@@ -10,12 +10,13 @@ from natgrad_cli.files import verdicts
 from natgrad_cli.files.applying import Piece, apply, between
 from natgrad_cli.files.job import Job
 from natgrad_cli.files.learning import Lessons
-from natgrad_cli.files.settings import configured
 from natgrad_cli.files.stretches import plan
+from natgrad_cli.formats.reading import READERS
 from natgrad_cli.formats.recording import Block, Column
 from natgrad_cli.problems import Problem
+from natgrad_cli.settings import configured, fitted
 
-_AUDIO = (".wav", ".flac", ".ogg", ".aif", ".aiff", ".mp3")
+_AUDIO = READERS["audio_reader"]
 # Below this a sound file is a container for something else, such as an ECG.
 _LEAST_AUDIO_RATE = 4000
 # The learner's estimate of cross-talk holds only if its model does, so it is told only when it is bad.
@@ -48,8 +49,8 @@ class Separation:
         if self._causal:
             delay = natgrad.create(self._settings).delay if self._kind != "ica" else 0
             signals = (result.signals for _, result in lessons.stream("Separating"))
-            yield from between(signals, delay // self._stride, -(-lessons.spool.rows // self._stride))
-            self._pieces = [Piece(0, lessons.spool.rows, lessons.final)]
+            yield from between(signals, delay // self._stride, -(-lessons.recording.rows // self._stride))
+            self._pieces = [Piece(0, lessons.recording.rows, lessons.final)]
         else:
             self._pieces = learn_stretches(job, lessons)
         models = [piece.model for piece in self._pieces]
@@ -58,7 +59,7 @@ class Separation:
         job.say_events(lessons.history, job.recording.signals)
         _say_quality(job, lessons)
         if not self._causal:
-            job.bar.stage("Separating", lessons.spool.rows // self._stride)
+            job.bar.stage("Separating", lessons.recording.rows // self._stride)
             for piece in self._pieces:
                 for part in apply(lessons, piece):
                     job.bar.advance(len(part))
@@ -93,15 +94,17 @@ def _default_kind(job: Job, samples_per_symbol: int) -> str:
 
 def _settings(job: Job, kind: str, samples_per_symbol: int) -> dict[str, Any]:
     recording = job.recording
-    fixed: dict[str, Any] = {"kind": kind, "channels": len(recording.signals)}
-    if kind == "deconvolution":
-        fixed |= {"iq": recording.is_complex, "samples_per_symbol": samples_per_symbol}
-    elif recording.is_complex or samples_per_symbol > 1:
-        raise Problem(f"{kind} takes neither complex samples nor symbols; use --kind deconvolution")
-    elif kind == "iva" and not recording.rate:
+    if kind != "deconvolution" and samples_per_symbol > 1:
+        raise Problem(f"{kind} takes no symbols; use --kind deconvolution")
+    fixed = fitted(
+        kind,
+        channels=len(recording.signals),
+        iq=recording.is_complex,
+        sample_rate=recording.rate,
+        samples_per_symbol=samples_per_symbol,
+    )
+    if kind == "iva" and not recording.rate:
         raise Problem("iva needs the sample rate, which this file does not give; add --rate")
-    else:
-        fixed["sample_rate"] = recording.rate
     return configured(fixed, {}, job.request.assignments)
 
 

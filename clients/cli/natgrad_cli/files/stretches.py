@@ -26,7 +26,7 @@ class Cut(NamedTuple):
 
 def plan(lessons: Lessons) -> list[Piece]:
     """Pieces that cover the recording, after a first pass has found its events."""
-    rows = lessons.spool.rows
+    rows = lessons.recording.rows
     cuts = [Cut(0, 0, ""), *sorted([*_changes(lessons), *_channel_switches(lessons)]), Cut(rows, rows, "")]
     model_at = lessons.models_at(cut.learned_to for cut in cuts[1:])
     pieces, regimes = [], [0]
@@ -49,10 +49,10 @@ def _changes(lessons: Lessons) -> list[Cut]:
             # Were it taken sooner, the model before this change would know too little since the last one.
             searches.append((event, earliest, max(earliest, (sure_from + event.row) // 2)))
             # More outputs may be lost to the same change, until one is found again.
-            sure_from = lessons.spool.rows if event.code == "source_lost" else event.row
+            sure_from = lessons.recording.rows if event.code == "source_lost" else event.row
         elif event.code == "acquired":
             sure_from = event.row
-    ends = [*(row for _, _, row in searches), lessons.spool.rows]
+    ends = [*(row for _, _, row in searches), lessons.recording.rows]
     model_at, cuts = lessons.models_at(ends), []
     onset = 0
     for (event, earliest, _), (before, after) in zip(searches, pairwise(map(model_at, ends)), strict=True):

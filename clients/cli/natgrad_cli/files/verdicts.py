@@ -54,7 +54,7 @@ def check_mixture(lessons: Lessons, models: list[Model]) -> None:
 
 
 def check_not_gaussian(lessons: Lessons, models: list[Model]) -> None:
-    limit = _STANDARD_ERRORS * math.sqrt(24 / min(lessons.spool.rows, RECENT_ROWS))
+    limit = _STANDARD_ERRORS * math.sqrt(24 / min(lessons.recording.rows, RECENT_ROWS))
     if all(model.weights and np.abs(model.weights["kurtosis"]).max() < limit for model in models):
         raise Problem(
             "there is nothing to separate: every component is like Gaussian noise, "

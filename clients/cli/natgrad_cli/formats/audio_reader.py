@@ -1,12 +1,10 @@
 """Reads WAV and FLAC, on a scale of −1 to 1."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-from natgrad_cli.formats.blocks import chunk_rows, cut
 from natgrad_cli.formats.columns import numbered
-from natgrad_cli.formats.recording import Block, Recording
+from natgrad_cli.formats.recording import Array, Recording
 from natgrad_cli.problems import Problem, require
 
 # A program that writes to a pipe cannot go back to its header, and states a length of about 2 GiB or more.
@@ -21,8 +19,8 @@ def read(path: Path, channels: str | None) -> Recording:
     if short and int(short[2]) < int(short[1]) < UNKNOWN_BYTES:
         raise Problem(f"{path} is cut short: it holds {short[2]} of its {short[1]} bytes of samples")
 
-    def blocks(size: int) -> Iterator[Block]:
-        step = chunk_rows(info.channels, size)
-        return cut(map(Block, soundfile.blocks(path, step, always_2d=True)), size, set())
+    def between(start: int, stop: int) -> Array:
+        values: Array = soundfile.read(path, start=start, stop=stop, always_2d=True)[0]
+        return values
 
-    return Recording(path, numbered(info.channels), float(info.samplerate), info.frames, blocks, [])
+    return Recording(path, numbered(info.channels), float(info.samplerate), info.frames, between)

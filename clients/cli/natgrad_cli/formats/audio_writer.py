@@ -4,10 +4,10 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from natgrad_cli.formats.blocks import chunk_rows, spans
+from natgrad_cli.formats.blocks import block_rows, spans
+from natgrad_cli.formats.extent import Extent
 from natgrad_cli.formats.output import Output
 from natgrad_cli.formats.recording import Block, Column
-from natgrad_cli.formats.spool import Spool
 from natgrad_cli.problems import Problem, require
 
 # A peak under −40 dB of full scale is hard to hear. One that had to be moved is put at −1 dB.
@@ -42,19 +42,20 @@ class Writer(Output):
         except soundfile.LibsndfileError as error:
             raise Problem(f"{self.format} cannot be written at {rate:g} Hz: {error.error_string}") from None
         self._file = handles.enter_context(file)
-        self._spool = Spool(self.plan.path.parent, width, handles)
+        self._spool, self._extent = self.new_spool(handles), Extent(width)
 
     def append(self, block: Block) -> None:
         self._spool.append(block.values)
+        self._extent.add(block.values)
 
     def finish(self) -> None:
-        spool = self._spool
-        peak = max(spool.high.max(), -spool.low.min(), 0)
+        extent = self._extent
+        peak = float(max(extent.high.max(), -extent.low.min(), 0))
         gain = NEW_PEAK / peak if peak > 1 or 0 < peak < QUIET_PEAK else 1
         if gain != 1:
             reason = "would clip" if peak > 1 else "would be too quiet"
             self.notes.append(f"every channel was multiplied by {gain:.6g}, as a peak of {peak:.3g} {reason}")
-        if spool.missing:
-            self.notes.append(f"missing values in {spool.missing_rows} rows were written as silence")
-        for start, stop in spans(spool.rows, chunk_rows(len(self.columns))):
-            self._file.write(np.nan_to_num(gain * spool.between(start, stop), posinf=0, neginf=0))
+        if extent.missing:
+            self.notes.append(f"missing values in {extent.missing_rows} rows were written as silence")
+        for start, stop in spans(0, self.written, block_rows(len(self.columns))):
+            self._file.write(np.nan_to_num(gain * self._spool.read(start, stop), posinf=0, neginf=0))

@@ -10,8 +10,9 @@ from natgrad_cli.problems import Problem
 # Matched against the whole of a name's words. No pattern fits an electrode, such as T3, or a quantity.
 NUMBERED = r"( (channel|ch|id|code|value|type|number|no))?( ?\d+)?"
 ROLES: dict[Role, str] = {
-    "time": r"t|ts|(\w+ )?(time|times|date|datetime|time ?stamps?)( (s|sec|seconds|[mµun]s|utc|\d+ ?hz))?"
-    r"|t (s|[mµun]s)|seconds?|secs?|ms|millis|micros|elapsed|year|month|day|hour|minute|zeit|datum",
+    "time": r"t|ts|(\w+ )?(time|times|date|datetime|time ?stamps?)"
+    r"( (s|secs?|seconds|[mµun]s|min|h|utc|\d+ ?hz))?"
+    r"|(t|elapsed) (s|[mµun]s)|seconds?|secs?|ms|millis|micros|elapsed|year|month|day|hour|minute|zeit|datum",
     "counter": r"(sample|packet|package|frame|row) ?(index|idx|counter|num|number|no|id)"
     r"|index|idx|counter|id|samples?|row|frame|seq|sequence|epoch|unnamed \d+",
     "marker": rf"(markers?|events?|triggers?|trig|stim|stimulus|annotations?){NUMBERED}|sti ?\d+",
@@ -22,17 +23,20 @@ ROLES: dict[Role, str] = {
 }
 SENSORS = r"(?<![a-z])[hv]?(eeg|eog|ecg|ekg|emg)"
 BRACKETED = r"\s*[(\[]([^()\[\]]*)[)\]]"
-UNIT = r"[kmµμunpf]?(V|A|s|Hz|T|S|g|Pa|W|m|N|Ohm)|sec|%|°[CF]?|K|dB|m?bar|m/s\S*|rpm|ppm|psi|(micro)?volts?"
-MICROVOLTS = ("uv", "µv", "μv", "microvolt", "microvolts")
+UNIT = r"[kmµunpf]?(V|A|s|Hz|T|S|g|Pa|W|m|N|Ohm)|sec|%|°[CF]?|K|dB|m?bar|m/s\S*|rpm|ppm|psi|volts?"
+MICROVOLTS = ("uv", "µv", "microvolt", "microvolts")
+# Types that amplifiers give on LSL to whatever is not an electrode.
+OTHER_TYPES = ("aux", "misc", "trg")
 LISTED_NAMES = 12
 
 
 def named(name: str, unit: str = "", sensor: str = "") -> Column:
     """A column with the role, unit and sensor that its name shows, unless the file states them."""
-    words = " ".join(re.findall(r"[^\W_]+", re.sub(BRACKETED, "", name).lower()))
+    plain, unit = normalised(name), normalised(unit)
+    words = " ".join(re.findall(r"[^\W_]+", re.sub(BRACKETED, "", plain).lower()))
     role: Role = next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, words)), "signal")
-    if not unit and (bracketed := re.search(BRACKETED, name)) and re.fullmatch(UNIT, bracketed[1]):
-        unit = bracketed[1]
+    if not unit and (bracketed := re.search(BRACKETED, plain)) and is_unit(bracketed[1].strip()):
+        unit = bracketed[1].strip()
     # A lone T is as often a temperature. Only its values can make it a time.
     if words == "t" and not unit.endswith(("s", "sec")):
         role = "signal"
@@ -41,12 +45,33 @@ def named(name: str, unit: str = "", sensor: str = "") -> Column:
     return Column(name, role, "µV" if unit.lower() in MICROVOLTS else unit, sensor)
 
 
+def normalised(text: str) -> str:
+    """With one spelling for full-width brackets, ligatures, ℃ and the like. Micro keeps its own sign."""
+    return unicodedata.normalize("NFKC", text).replace("μ", "µ")
+
+
+def is_unit(text: str) -> bool:
+    return bool(re.fullmatch(UNIT, text)) or text.lower() in MICROVOLTS
+
+
+def role_of(label: str, lsl_type: str) -> Role:
+    """Of a channel of an LSL stream, live or in an XDF file."""
+    roles = named(label).role, "other" if lsl_type.lower() in OTHER_TYPES else named(lsl_type).role
+    return next((role for role in roles if role != "signal"), "signal")
+
+
 def numbered(count: int) -> list[Column]:
     return [Column(f"ch{index}") for index in range(count)]
 
 
-def signals_of(columns: Sequence[Column]) -> list[int]:
-    return [index for index, column in enumerate(columns) if column.role == "signal"]
+def chosen(columns: Sequence[Column], channels: str | None = None) -> list[int]:
+    """The columns that `--channels` names, or else those that are signals."""
+    if channels is not None:
+        return pick(columns, channels)
+    if signals := [index for index, column in enumerate(columns) if column.role == "signal"]:
+        return signals
+    roles = listed([f"{column.name} ({column.role})" for column in columns])
+    raise Problem(f"no column looks like a signal: {roles}; choose with --channels")
 
 
 def listed(names: Sequence[str]) -> str:
@@ -97,9 +122,9 @@ def _one(names: list[str], word: str) -> int | None:
 def _called(names: list[str], word: str) -> list[int]:
     """The closest matches: exact, else in any letter case, else without a unit or EDF's sensor prefix."""
     word = word.strip()
-    folded = [name.casefold() for name in names]
+    folded, loose = [normalised(name).casefold() for name in names], normalised(word).casefold()
     bare = [re.sub(rf"^{SENSORS} (?=\D)|{BRACKETED}", "", name) for name in folded]
-    for spellings, wanted in (names, word), (folded, word.casefold()), (bare, word.casefold()):
+    for spellings, wanted in (names, word), (folded, loose), (bare, loose):
         if found := [index for index, name in enumerate(spellings) if name == wanted]:
             return found
     return []

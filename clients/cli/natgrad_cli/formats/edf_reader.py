@@ -1,17 +1,17 @@
-"""Reads EDF and BDF through MNE, in the file's own units and with nothing resampled."""
+"""Reads EDF and BDF, in the file's own units and with nothing resampled. MNE reads the annotations."""
 
 import re
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
-from natgrad_cli.formats.columns import listed, named, pick, signals_of
+from natgrad_cli.formats.columns import chosen, listed, named
 from natgrad_cli.formats.edf_header import NO_START, PADDING, Header, number, read_header
 from natgrad_cli.formats.edf_source import EdfSource
-from natgrad_cli.formats.mne_reader import from_raw
-from natgrad_cli.formats.recording import Column, Recording
+from natgrad_cli.formats.mne_reader import annotations_of
+from natgrad_cli.formats.recording import Annotation, Column, Recording, gap_rows
 from natgrad_cli.problems import Problem, require
 
 
@@ -32,50 +32,61 @@ def read(path: Path, channels: str | None) -> Recording:
     # MNE would join the stretches, and so misplace every later annotation.
     if header.general.variant[3:5] == "+D" and last - late > (records - 1) * seconds + 0.5 / max(rates):
         raise Problem(f"{path} has pauses between its records (EDF+D); convert it to continuous EDF+C first")
-    signals = signals_of(columns) if channels is None else pick(columns, channels)
-    kept = _at_one_rate(path, columns, rates, signals, chosen=channels is not None)
+    signals = chosen(columns, channels)
+    kept = _at_one_rate(path, columns, rates, signals, by_choice=channels is not None)
     if others := [column.name for index, column in enumerate(columns) if index not in kept]:
         notes.append(f"not read, because their rate differs: {listed(others)}")
 
-    # Without a `stim_channel`, since MNE would drop its upper bits.
-    opener = getattr(require("mne", "eeg").io, f"read_raw_{kind}")
-    raw = opener(path, stim_channel=None, exclude=others, encoding="latin-1", verbose="error")
-    # MNE has no public way to what it multiplied each unit by.
-    factors = np.array(raw._raw_extras[0]["units"], float)
-    for place, index in enumerate(kept):
+    for index, channel in enumerate(stored):
         if kind == "bdf" and columns[index].role == "status":
             # BioSemi's status is bits, whatever range the header gives it.
-            extras = raw._raw_extras[0]
-            extras["cal"][place], extras["offsets"][place] = 1, 0
-            bits = {"physical_min": stored[index].digital_min, "physical_max": stored[index].digital_max}
-            stored[index] = stored[index]._replace(**bits)
+            stored[index] = channel._replace(
+                physical_min=channel.digital_min, physical_max=channel.digital_max
+            )
+    source = EdfSource(path, header, records, {places[index]: stored[index] for index in kept})
+    # To 15 digits, which drops the error of a division.
+    rate, rows = float(f"{rates[kept[0]]:.15g}"), records * source.samples
 
-    rate, marks = raw.info["sfreq"], raw.annotations
-    padding = 0
-    if len(marks) and marks.description[-1] == PADDING and marks.duration[-1] < seconds:
-        end = round((marks.onset[-1] + marks.duration[-1]) * rate)
-        if end >= raw.n_times - 1:
-            padding = int(raw.n_times - round(marks.onset[-1] * rate))
-            marks.delete(len(marks) - 1)
-    recording = from_raw(path, raw, [columns[index] for index in kept], factors, padding)
-    # The standard says UTF-8. Latin-1 above passed each byte through, so one bad byte costs one letter.
-    recording.annotations = [
+    annotations, start = _annotations_and_start(path, kind)
+    if annotations and _is_padding(annotations[-1], seconds, rows, rate):
+        rows = round(annotations.pop().onset * rate)
+    known = start if (header.general.date, header.general.time) != NO_START else None
+    return Recording(
+        path,
+        [columns[index] for index in kept],
+        rate,
+        rows,
+        source.between,
+        gaps=gap_rows(annotations, rate),
+        signals=[kept.index(index) for index in signals],
+        annotations=annotations,
+        start=known and known + timedelta(seconds=late),
+        notes=notes,
+        native=source,
+    )
+
+
+def _annotations_and_start(path: Path, kind: str) -> tuple[list[Annotation], datetime | None]:
+    opener = getattr(require("mne", "eeg").io, f"read_raw_{kind}")
+    raw = opener(path, stim_channel=None, encoding="latin-1", verbose="error")
+    # The standard says UTF-8. Latin-1 passed each byte through, so one bad byte costs one letter.
+    annotations = [
         mark._replace(text=mark.text.encode("latin-1").decode("utf-8", "replace"))
-        for mark in recording.annotations
+        for mark in annotations_of(raw)
     ]
-    known = recording.start if (header.general.date, header.general.time) != NO_START else None
-    recording.start = known and known + timedelta(seconds=late)
-    recording.signals = [kept.index(index) for index in signals]
-    recording.notes = notes
-    recording.native = EdfSource(path, header, records, {places[index]: stored[index] for index in kept})
-    return recording
+    return annotations, raw.info["meas_date"]
+
+
+def _is_padding(mark: Annotation, record_seconds: float, rows: int, rate: float) -> bool:
+    at_the_end = round((mark.onset + mark.duration) * rate) >= rows - 1
+    return mark.text == PADDING and mark.duration < record_seconds and at_the_end
 
 
 def _at_one_rate(
-    path: Path, columns: list[Column], rates: list[float], signals: list[int], chosen: bool
+    path: Path, columns: list[Column], rates: list[float], signals: list[int], by_choice: bool
 ) -> list[int]:
     """The columns at the signals' rate. Others are left out only once the user has chosen."""
-    counts = Counter([rates[index] for index in signals] if chosen else rates)
+    counts = Counter([rates[index] for index in signals] if by_choice else rates)
     if len(counts) > 1:
         names = np.array([f"{index} ({column.name})" for index, column in enumerate(columns)])
         groups = "; ".join(f"{rate:g} Hz: {listed(names[np.equal(rates, rate)].tolist())}" for rate in counts)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from natgrad_cli.formats import edf_scales
-from natgrad_cli.formats.blocks import chunk_rows, spans
+from natgrad_cli.formats.blocks import block_rows, spans
 from natgrad_cli.formats.columns import in_ascii, listed
 from natgrad_cli.formats.edf_annotations import AnnotationChannel
 from natgrad_cli.formats.edf_header import (
@@ -21,9 +21,9 @@ from natgrad_cli.formats.edf_header import (
     Header,
 )
 from natgrad_cli.formats.edf_source import EdfSource
+from natgrad_cli.formats.extent import Extent
 from natgrad_cli.formats.output import Output
 from natgrad_cli.formats.recording import CODES, Annotation, Array, Block, Column
-from natgrad_cli.formats.spool import Spool
 from natgrad_cli.problems import Problem
 
 MISSING = "BAD_missing"
@@ -67,7 +67,11 @@ class Writer(Output):
         self._channels = self._labelled()
         if self._narrows:
             self._check_codes()
-        self._spool = Spool(self.plan.path.parent, len(self.columns), handles, coarse=self._width == 2)
+        # Single precision halves the disk traffic. It has bits enough for EDF, once a value of each column
+        # is taken off as its origin.
+        self._spool = self.new_spool(handles, np.float32 if self._width == 2 else float)
+        self._origin = np.full(len(self.columns), np.nan)
+        self._extent = Extent(len(self.columns))
 
     def append(self, block: Block) -> None:
         values = block.values
@@ -77,12 +81,15 @@ class Writer(Output):
             values[:, self._auxiliary] = np.nan_to_num(
                 values[:, self._auxiliary], posinf=np.inf, neginf=-np.inf
             )
-        self._spool.append(values)
+        self._extent.add(values)
+        self._origin = np.where(np.isfinite(self._origin), self._origin, self._extent.low)
+        with np.errstate(invalid="ignore", over="ignore"):
+            self._spool.append(values - self._origin)
         passing = block.values[:, self._passing]
         self._whole &= ~(np.floor(passing) < passing).any(axis=0)
 
     def finish(self) -> None:
-        rows, start = self._spool.rows, self.plan.source.start
+        rows, start = self.written, self.plan.source.start
         records = math.ceil(rows / self._samples)
         channels = self._scaled()
         late = start.microsecond / 1e6 if start else 0
@@ -94,8 +101,8 @@ class Writer(Output):
         gains, offsets = np.array([channel.scale() for channel in channels]).T
         with self.plan.path.open("wb") as file:
             file.write(header.to_bytes())
-            for first, stop in spans(rows, self._samples * chunk_rows(sum(int(c.samples) for c in every))):
-                samples = self._records(self._spool.between(first, stop), gains, offsets)
+            for first, stop in spans(0, rows, self._samples * block_rows(sum(int(c.samples) for c in every))):
+                samples = self._records(self._spooled(first, stop), gains, offsets)
                 record = first // self._samples
                 if self._mixed:
                     samples = self._mixed.with_unread_bytes(samples, record)
@@ -103,17 +110,21 @@ class Writer(Output):
 
     def _can_copy_from(self, native: EdfSource) -> bool:
         """Whether it has channels at other rates, and this output is its like, record for record."""
-        plan, samples = self.plan, int(next(iter(native.read.values())).samples)
+        plan = self.plan
         alike = (self.columns, plan.rate, plan.rows) == (
             plan.source.columns,
             plan.source.rate,
-            samples * native.records,
+            native.samples * native.records,
         )
         return alike and bool(native.unread) and native.header.sample_bytes == self._width
 
+    def _spooled(self, start: int, stop: int) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self._spool.read(start, stop) + self._origin)
+
     def _records(self, values: Array, gains: Array, offsets: Array) -> Array:
         """(records, bytes): in each, one channel's samples after another's."""
-        if self._spool.missing:
+        if self._extent.missing:
             filler = np.clip(0, *self._range())
             values = np.where(np.isfinite(values), values, filler)
         if short := -len(values) % self._samples:
@@ -150,11 +161,10 @@ class Writer(Output):
         if not codes:
             return
         places = np.array([self.origins[index] for index in codes])
-        low, high = np.full(len(codes), np.inf), np.full(len(codes), -np.inf)
-        for block in source.blocks(chunk_rows(len(source.columns))):
-            values = np.nan_to_num(block.values[:, places].real)
-            low, high = np.minimum(low, values.min(axis=0)), np.maximum(high, values.max(axis=0))
-        for index, least, most in zip(codes, low, high, strict=True):
+        extent = Extent(len(codes))
+        for block in source.blocks():
+            extent.add(np.nan_to_num(block.values[:, places].real))
+        for index, least, most in zip(codes, extent.low, extent.high, strict=True):
             if not edf_scales.for_whole_numbers(Channel(""), least, most, self._top):
                 others = ".bdf or .fif" if self.format == "EDF" else ".fif"
                 raise Problem(
@@ -163,8 +173,8 @@ class Writer(Output):
                 )
 
     def _range(self) -> tuple[Array, Array]:
-        empty = self._spool.low > self._spool.high
-        return np.where(empty, 0, self._spool.low), np.where(empty, 0, self._spool.high)
+        empty = self._extent.low > self._extent.high
+        return np.where(empty, 0, self._extent.low), np.where(empty, 0, self._extent.high)
 
     def _scaled(self) -> list[Channel]:
         whole = dict(zip(self._passing, self._whole, strict=True))
@@ -193,19 +203,19 @@ class Writer(Output):
         return scaled
 
     def _marks(self, records: int) -> list[Annotation]:
-        rate, spool = self._rate, self._spool
-        marks = [Annotation(start / rate, (stop - start) / rate, MISSING) for start, stop in spool.missing]
+        rate, rows, extent = self._rate, self.written, self._extent
+        marks = [Annotation(start / rate, (stop - start) / rate, MISSING) for start, stop in extent.missing]
         if marks:
             self.notes.append(
-                f"{self.format} has no missing value: in {spool.missing_rows} rows, annotated {MISSING}, "
+                f"{self.format} has no missing value: in {extent.missing_rows} rows, annotated {MISSING}, "
                 "the value nearest 0 within the channel's range stands in"
             )
         if self._emptied:
             self.notes.append("missing values in columns that are not signals were written as 0")
-        if padding := records * self._samples - spool.rows:
-            marks.append(Annotation(spool.rows / rate, padding / rate, PADDING))
+        if padding := records * self._samples - rows:
+            marks.append(Annotation(rows / rate, padding / rate, PADDING))
             self.notes.append(
-                f"no length of record divides {spool.rows} rows, so the last row is repeated {padding} "
+                f"no length of record divides {rows} rows, so the last row is repeated {padding} "
                 f"times and annotated {PADDING}; natgrad leaves those out when it reads the file"
             )
         return self.annotations + marks

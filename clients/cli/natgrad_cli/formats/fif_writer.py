@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from natgrad_cli.formats.columns import in_ascii, listed
+from natgrad_cli.formats.extent import Extent
 from natgrad_cli.formats.output import Output
 from natgrad_cli.formats.recording import Array, Block, Column
 from natgrad_cli.formats.sensors import SI_FACTORS, SI_UNITS, VOLTAGE_SENSORS
-from natgrad_cli.formats.spool import Spool
 from natgrad_cli.problems import require
 
 # Single precision holds whole numbers exactly up to here.
@@ -34,10 +34,11 @@ class Writer(Output):
         self._factors = np.array([SI_FACTORS.get(c.unit, 1) if unit == "V" else 1 for c, unit in pairs])
         if lost := [f"{column.name} ({column.unit})" for column, unit in pairs if column.unit and not unit]:
             self.notes.append(f"FIF keeps the values but not the units of {listed(lost)}")
-        self._spool = Spool(self.plan.path.parent, len(self.columns), handles)
+        self._spool, self._extent = self.new_spool(handles), Extent(len(self.columns))
 
     def append(self, block: Block) -> None:
         self._spool.append(block.values)
+        self._extent.add(block.values)
 
     def finish(self) -> None:
         spool, factors, first = self._spool, self._factors, self._first
@@ -48,12 +49,12 @@ class Writer(Output):
             def _read_segment_file(
                 self, data: Array, picks: Any, _: int, start: int, stop: int, *__: Any
             ) -> None:
-                data[:] = (spool.between(start - first, stop - first) * factors).T[picks]
+                data[:] = (spool.read(start - first, stop - first) * factors).T[picks]
 
-        large = np.maximum(spool.high, -spool.low) >= EXACT_IN_SINGLE
+        large = np.maximum(self._extent.high, -self._extent.low) >= EXACT_IN_SINGLE
         exact = [column.role != "signal" for column in self.columns]
         with self._mne.use_log_level("error"):
-            raw = Spooled(self._info, first_samps=[first], last_samps=[first + spool.rows - 1])
+            raw = Spooled(self._info, first_samps=[first], last_samps=[first + self.written - 1])
             raw.set_annotations(self._annotations())
             raw.save(self.plan.path, fmt="double" if np.any(large & exact) else "single")
         if outside := len(self.annotations) - len(raw.annotations):

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from natgrad_cli.formats.blocks import blocks_from, gap_rows
+from natgrad_cli.formats.blocks import block_rows, spans
 from natgrad_cli.formats.columns import named
-from natgrad_cli.formats.recording import CODES, Annotation, Array, Column, Recording
+from natgrad_cli.formats.recording import CODES, Annotation, Array, Column, Recording, gap_rows
 from natgrad_cli.formats.sensors import SI_FACTORS, SI_UNITS
+from natgrad_cli.formats.spool import Spool
 from natgrad_cli.problems import Problem, require
 
 STATUS_SENSORS = ("stim", "syst", "chpi", "exci", "ias")
+# Of a packed file, this many blocks are read at once.
+_UNPACKED_BLOCKS = 16
 
 
 def read(path: Path, channels: str | None) -> Recording:
@@ -24,14 +27,15 @@ def read(path: Path, channels: str | None) -> Recording:
     units = ["µV" if SI_UNITS.get(sensor) == "V" else SI_UNITS.get(sensor, "") for sensor in sensors]
     factors = [SI_FACTORS.get(unit, 1.0) for unit in units]
     if path.suffix.lower() == ".vhdr":
-        # MNE has no public way to the units that the header states. `range` is their factor.
-        units = [raw._orig_units.get(name, "").replace("n/a", "") for name in raw.ch_names]
+        stored = path.read_bytes()
+        header = stored.decode("cp1252" if b"Codepage=ANSI" in stored else "utf-8", "replace")
+        # What MNE multiplied each channel by.
         factors = [channel["range"] for channel in raw.info["chs"]]
-        markers = re.findall(r"^MarkerFile=(.*\S)", path.read_text("utf-8", "replace"), re.MULTILINE)
-        files += [path.parent / name for name in markers]
+        units = _brainvision_units(header, sensors, factors)
+        files += [path.parent / name for name in re.findall(r"^MarkerFile=(.*\S)", header, re.MULTILINE)]
     bad = raw.info["bads"]
     columns = [_column(*described, bad) for described in zip(raw.ch_names, units, sensors, strict=True)]
-    recording = from_raw(path, raw, columns, np.array(factors))
+    recording = _from_raw(path, raw, columns, np.array(factors))
     recording.files, recording.native = files, raw
     stated = sum(
         len(mne.read_annotations(file, recording.rate))
@@ -47,17 +51,38 @@ def read(path: Path, channels: str | None) -> Recording:
         raw.get_data(start=raw.n_times - 1, verbose="error")
     except (ValueError, RuntimeError, AssertionError):
         raise Problem(f"{files[0]} is cut short: it lacks some of its {raw.n_times} rows") from None
+    if path.suffix.lower() == ".gz":
+        # To reach any row, gzip must unpack all before it.
+        spool = Spool(len(columns))
+        for span in spans(0, recording.rows, _UNPACKED_BLOCKS * block_rows(len(columns))):
+            spool.append(recording.read(*span))
+        recording.read = spool.read
     return recording
 
 
-def from_raw(path: Path, raw: Any, columns: list[Column], factors: Array, padding: int = 0) -> Recording:
-    """`factors` are what MNE multiplied each column by. The last `padding` rows are not data."""
-    # To 15 digits, which drops the error of a division.
-    rate, rows = float(f"{raw.info['sfreq']:.15g}"), int(raw.n_times) - padding
-    annotations = [
+def annotations_of(raw: Any) -> list[Annotation]:
+    return [
         Annotation(float(mark["onset"] - raw.first_time), float(mark["duration"]), str(mark["description"]))
         for mark in raw.annotations
     ]
+
+
+def _brainvision_units(header: str, sensors: list[str], factors: list[float]) -> list[str]:
+    """A voltage's follows from its factor. MNE does not give the others, so they come from the header."""
+    stated = dict(re.findall(r"^Ch(\d+)=(?:[^,\n]*,){3}([^,\s]*)", header, re.MULTILINE))
+    volts = {factor: unit for unit, factor in SI_FACTORS.items()}
+    return [
+        volts[factor]
+        if SI_UNITS.get(sensor) == "V" and factor in volts
+        else stated.get(str(number), "").replace("n/a", "")
+        for number, (sensor, factor) in enumerate(zip(sensors, factors, strict=True), 1)
+    ]
+
+
+def _from_raw(path: Path, raw: Any, columns: list[Column], factors: Array) -> Recording:
+    """`factors` are what MNE multiplied each column by."""
+    # To 15 digits, which drops the error of a division.
+    rate, annotations = float(f"{raw.info['sfreq']:.15g}"), annotations_of(raw)
     start = raw.info["meas_date"]
     codes = [index for index, column in enumerate(columns) if column.role in CODES]
 
@@ -69,9 +94,11 @@ def from_raw(path: Path, raw: Any, columns: list[Column], factors: Array, paddin
         values[codes] = np.where(np.abs(values[codes] - whole) < 1e-6, whole, values[codes])
         return values.T
 
-    blocks = blocks_from(between, rows, len(columns), gap_rows(annotations, rate))
+    gaps = gap_rows(annotations, rate)
     start = start and start + timedelta(seconds=raw.first_time)
-    return Recording(path, columns, rate, rows, blocks, [], annotations=annotations, start=start)
+    return Recording(
+        path, columns, rate, int(raw.n_times), between, gaps=gaps, annotations=annotations, start=start
+    )
 
 
 def _column(name: str, unit: str, sensor: str, bad: list[str]) -> Column:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from natgrad_cli.formats.blocks import blocks_from
 from natgrad_cli.formats.columns import numbered
 from natgrad_cli.formats.recording import Array, Recording
 from natgrad_cli.problems import Problem
@@ -30,5 +29,4 @@ def read(path: Path, channels: str | None) -> Recording:
         part = mapped[:, start:stop].T if turned else mapped[start:stop]
         return np.array(part, complex if is_complex else float, order="C").reshape(-1, width)
 
-    blocks = blocks_from(between, rows, width)
-    return Recording(path, numbered(width), None, rows, blocks, [], is_complex, notes=notes)
+    return Recording(path, numbered(width), None, rows, between, is_complex=is_complex, notes=notes)

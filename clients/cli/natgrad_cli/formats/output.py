@@ -1,13 +1,15 @@
 """What every writer does: leaves out, and says so, what its format has no place for."""
 
 from abc import ABC, abstractmethod
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from natgrad_cli.formats.blocks import GAP, gap_rows
+from numpy.typing import DTypeLike
+
 from natgrad_cli.formats.columns import listed, numbered
-from natgrad_cli.formats.recording import Annotation, Block, Column, Recording
+from natgrad_cli.formats.recording import GAP, Annotation, Block, Column, Recording, gap_rows
+from natgrad_cli.formats.spool import Spool
 from natgrad_cli.problems import Problem
 
 
@@ -32,7 +34,7 @@ class Output(ABC):
         self.notes: list[str] = []
         self.written = 0
         self.annotations = list(plan.source.annotations)
-        self._gaps = gap_rows(self.annotations, plan.rate or 0)
+        self._gaps = set(gap_rows(self.annotations, plan.rate or 0))
         if plan.is_complex and not self.holds_complex:
             raise Problem(f"{self.format} cannot hold complex samples; write .sigmf-meta, .npy or .csv")
         self._kept = [index for index, column in enumerate(plan.columns) if self.holds(column)]
@@ -59,6 +61,10 @@ class Output(ABC):
         if self.plan.rate is None:
             raise Problem(f"{self.format} needs a rate, and the input states none; give --rate")
         return self.plan.rate
+
+    def new_spool(self, handles: ExitStack, dtype: DTypeLike = float) -> Spool:
+        """Beside the output, since the system's temporary folder may be held in memory."""
+        return handles.enter_context(closing(Spool(len(self.columns), self.plan.path.parent, dtype)))
 
     def write(self, block: Block) -> None:
         if block.values.shape[1:] != (len(self.plan.columns),):

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from natgrad_cli.formats.columns import listed, pick, signals_of
-from natgrad_cli.formats.recording import Block, Recording
+from natgrad_cli.formats.columns import chosen
+from natgrad_cli.formats.recording import Array, Recording
 from natgrad_cli.problems import Problem
 
 # Modules by name, so that only the one in use is imported. Each has `read(path, channels)`.
@@ -26,25 +26,32 @@ HEADERS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
 def open_recording(path: Path, channels: str | None = None, rate: float | None = None) -> Recording:
     """`channels` is the text of `--channels`. `rate` is for a file that does not state its own."""
     reader = _reader_of(path)
-    if rate is not None and not 0 < rate < math.inf:
-        raise Problem(f"--rate must be above 0, not {rate:g}")
     with _explained(path):
         recording: Recording = importlib.import_module(f"{__package__}.{reader}").read(path, channels)
     if not recording.rows or not recording.columns:
         raise Problem(f"{path} holds no samples")
     recording.files = list(dict.fromkeys([path, *recording.files]))
-    _choose_signals(recording, channels)
+    # A reader whose columns depend on `channels` has chosen already.
+    recording.signals = recording.signals or chosen(recording.columns, channels)
+    for column in (recording.columns[index] for index in recording.signals):
+        if column.role == "text":
+            raise Problem(f"column {column.name!r} of {path} does not hold numbers")
     if recording.rate is None:
         recording.rate = rate
     elif rate is not None and not math.isclose(rate, recording.rate, rel_tol=1e-6):
-        raise Problem(f"{path} has {recording.rate:g} rows a second, not {rate:g}; leave out --rate")
-    unguarded = recording.blocks
+        timed = any(column.role == "time" for column in recording.columns)
+        fix = "leave out --rate" + ", or name the unit of its times, as in 'time (ms)'" * timed
+        raise Problem(f"{path} has {recording.rate:g} rows a second, not {rate:g}; {fix}")
+    unguarded = recording.read
 
-    def blocks(size: int) -> Iterator[Block]:
+    def read(start: int, stop: int) -> Array:
         with _explained(path):
-            yield from unguarded(size)
+            values = unguarded(start, stop)
+        if len(values) < stop - start:
+            raise Problem(f"{path} is cut short: it lacks some of its {recording.rows} rows")
+        return values
 
-    recording.blocks = blocks
+    recording.read = read
     return recording
 
 
@@ -60,20 +67,6 @@ def _reader_of(path: Path) -> str:
         raise Problem(f"{path} is one part of a recording; give its header, {path.with_suffix(header)}")
     known = ", ".join(suffix for suffixes in READERS.values() for suffix in suffixes)
     raise Problem(f"the suffix of {path} is not one that natgrad reads: {known}")
-
-
-def _choose_signals(recording: Recording, channels: str | None) -> None:
-    """A reader whose columns depend on `channels` has chosen already, and leaves `signals` filled."""
-    columns = recording.columns
-    if not recording.signals and channels is not None:
-        recording.signals = pick(columns, channels)
-    elif not recording.signals:
-        recording.signals = signals_of(columns)
-    if not recording.signals:
-        roles = listed([f"{column.name} ({column.role})" for column in columns])
-        raise Problem(f"no column of {recording.path} looks like a signal: {roles}; choose with --channels")
-    if text := [columns[index].name for index in recording.signals if columns[index].role == "text"]:
-        raise Problem(f"column {text[0]!r} of {recording.path} does not hold numbers")
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from natgrad_cli.formats.blocks import blocks_from
 from natgrad_cli.formats.columns import numbered
 from natgrad_cli.formats.recording import Annotation, Array, Recording
 from natgrad_cli.problems import Problem, require
@@ -52,12 +51,12 @@ def read(path: Path, channels: str | None) -> Recording:
         numbered(width),
         float(rate) if rate else None,
         rows,
-        blocks_from(between, rows, width, gaps),
-        [],
-        is_complex,
-        annotations,
-        datetime.fromisoformat(start) if start else None,
-        files,
-        [str(doubt.message) for doubt in doubts if doubt.category is UserWarning],
-        {"global": described, "captures": segments, "annotations": capture.get_annotations()},
+        between,
+        gaps=gaps,
+        is_complex=is_complex,
+        annotations=annotations,
+        start=datetime.fromisoformat(start) if start else None,
+        files=files,
+        notes=[str(doubt.message) for doubt in doubts if doubt.category is UserWarning],
+        native={"global": described, "captures": segments, "annotations": capture.get_annotations()},
     )

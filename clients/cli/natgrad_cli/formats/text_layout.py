@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from natgrad_cli.formats.columns import UNIT
+from natgrad_cli.formats.columns import is_unit, normalised
 from natgrad_cli.formats.text_numbers import is_missing, is_number
 from natgrad_cli.problems import Problem
 
@@ -38,7 +38,8 @@ class Layout(NamedTuple):
 def rows_of(lines: Iterable[str], delimiter: str, first_line: int = 1, strict: bool = False) -> Iterator[Row]:
     """The rows that hold anything and are not comments."""
     if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        # A spreadsheet that took such lines for single cells may have put its own delimiter after each.
+        lines = (line.replace("\t", " ").strip().rstrip(",; ") for line in lines)
     # Blanked rather than skipped, which keeps the count of lines.
     lines = ("" if line.isspace() or _is_comment(line) else line for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
@@ -61,7 +62,7 @@ def layout_of(lines: list[str]) -> Layout:
     numeric = [index for index in range(width) if _mostly_numbers(body, index)]
     first = next((place for place, row in enumerate(rows) if _is_data(row.cells, numeric)), None)
     if first is None:
-        raise Problem("it holds no rows of numbers")
+        raise Problem(f"it holds no rows of numbers{_instead(body)}")
     if _counts_columns(rows[first:]):
         first += 1
     # A row under the header that has a bad or missing cell is still data, and is dealt with as such.
@@ -84,7 +85,10 @@ def layout_of(lines: list[str]) -> Layout:
         names = commented if len(commented) == width and not RATE.search(" ".join(commented)) else []
     preamble = "".join(lines[: start - 1])
     names, units = ([*map(str.strip, cells), *[""] * (width - len(cells))] for cells in (names, units))
-    names, units = [" ".join(name.split()) for name in names], [unit.strip("[]()-") for unit in units]
+    names, units = (
+        [" ".join(name.split()) for name in names],
+        [normalised(unit).strip("[]()-") for unit in units],
+    )
     while len(names) > width and not names[-1]:
         names.pop()
     comment = "%" if preamble.startswith("%") else "# "
@@ -99,6 +103,16 @@ def _is_comment(line: str) -> bool:
 def _body(rows: list[Row]) -> list[Row]:
     """The later half, which is past any title."""
     return rows[len(rows) // 2 :]
+
+
+def _instead(rows: list[Row]) -> str:
+    """What a file with no numbers has in their place."""
+    if not rows:
+        return ""
+    line, cells = rows[0]
+    if len(cells) == 1 and sum(map(is_number, re.split(f"[{DELIMITERS}]", cells[0]))) > 1:
+        return f"; line {line} is one cell, {cells[0].strip()[:60]!r}: save it with a cell for each number"
+    return f"; line {line} starts with {cells[0].strip()[:60]!r}"
 
 
 def _usual_width(rows: list[Row]) -> int:
@@ -137,8 +151,8 @@ def _is_header(cells: list[str], numeric: list[int]) -> bool:
 
 
 def _is_units(cells: list[str]) -> bool:
-    filled = [cell.strip() for cell in cells if cell.strip(" -")]
-    known = sum(bool(re.fullmatch(rf"{UNIT}|\[.*\]|\(.*\)", cell)) for cell in filled)
+    filled = [normalised(cell).strip() for cell in cells if cell.strip(" -")]
+    known = sum(is_unit(cell) or bool(re.fullmatch(r"\[.*\]|\(.*\)", cell)) for cell in filled)
     return 2 * known >= len(filled) and any(map(str.strip, cells)) and not any(map(is_number, cells))
 
 

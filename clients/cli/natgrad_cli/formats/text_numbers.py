@@ -5,12 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from natgrad_cli.formats.columns import UNIT
 from natgrad_cli.formats.recording import Array
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", "?", "."}
 # Signs and spaces as typeset, and the marks that only ever group thousands.
 PLAIN = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": " ", "'": " "})
+# The full-width forms of ASCII. Unicode's own normalisation would also make 103 of 10³.
+PLAIN |= {code + 0xFEE0: chr(code) for code in range(ord("!"), ord("~") + 1)}
 NUMBER = re.compile(r"[-+]?((\d{1,3}([ .,]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
+# With a unit, a currency or an accountant's minus, or joined to the next cell by a second kind of delimiter.
+_DIGITS = r"[-+]?\d[\d ]*([.,]\d+)*([eE][-+]?\d+)?"
+ALMOST = re.compile(rf"\({_DIGITS}\)|[$€£] ?{_DIGITS}|{_DIGITS} ?(-|[$€£]|{UNIT}|[,;|](\D.*)?)")
 GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([ ,]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([ .]\d{3})+(,\d*)?"),
@@ -30,6 +36,10 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return NUMBER.fullmatch(_plain(cell)) is not None
+
+
+def is_almost_number(cell: str) -> bool:
+    return not is_number(cell) and ALMOST.fullmatch(_plain(cell)) is not None
 
 
 def decimal_mark(cells: Sequence[str]) -> str | None:

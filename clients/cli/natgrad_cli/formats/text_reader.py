@@ -1,18 +1,18 @@
 """Reads delimited text, and tells its signals from its other columns."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from natgrad_cli.formats.blocks import cut
+from natgrad_cli.formats.blocks import block_rows
 from natgrad_cli.formats.clock import clock_of
 from natgrad_cli.formats.columns import listed, named
 from natgrad_cli.formats.recording import Array, Block, Column, Recording
-from natgrad_cli.formats.text_layout import Layout, layout_of, rows_of
+from natgrad_cli.formats.text_layout import Layout, layout_of
 from natgrad_cli.formats.text_table import Table, TextAfterAll
 from natgrad_cli.formats.text_times import is_date, timing_of
 from natgrad_cli.problems import Problem
@@ -34,21 +34,30 @@ def read(path: Path, channels: str | None) -> Recording:
         raise Problem(f"{path}: {problem}") from None
     if not table.rows:
         raise Problem(f"{path} holds no whole row of numbers")
+    for index, cell in table.doubts.items():
+        if channels is None and named(layout.names[index]).role in ("signal", "time"):
+            raise Problem(
+                f"{path}: {cell} is not a plain number; "
+                "leave the number alone in its cell, or choose the other columns with --channels"
+            )
     # A delimiter at either end of each line, or a margin left in a spreadsheet, makes no column.
     kept = [i for i, name in enumerate(layout.names) if name or table.filled[i] or i in table.text]
 
-    def chunks() -> Iterator[Block]:
-        for values, _, text in table.chunks():
-            yield Block(values[:, kept], text={kept.index(i): cells for i, cells in (text or {}).items()})
+    def values(start: int, stop: int) -> Array:
+        return table.values.read(start, stop).take(kept, axis=1)
 
-    first = next(chunks())
+    def text(start: int, stop: int) -> dict[int, Array]:
+        return {kept.index(index): cells for index, cells in table.cells(start, stop).items()}
+
+    sampled = min(table.rows, block_rows(len(kept)))
+    first = Block(values(0, sampled), text=text(0, sampled))
     columns = [_column(layout, table, index, place, first) for place, index in enumerate(kept)]
     if not any(layout.names) and "OpenBCI" in layout.preamble:
         columns = _as_openbci(columns, layout.preamble)
     elif "OpenBCI" in layout.preamble:
         columns = [column._replace(unit="µV") if "EXG" in column.name else column for column in columns]
-    timing = timing_of(columns, chunks)
-    gaps = set(timing.gaps)
+    recording = Recording(path, columns, None, table.rows, values, read_text=text, native=layout)
+    timing = timing_of(recording)
     notes = table.notes + timing.notes
     if empty := [
         c.name for i, c in zip(kept, columns, strict=True) if not (table.filled[i] or i in table.text)
@@ -60,17 +69,8 @@ def read(path: Path, channels: str | None) -> Recording:
             notes.append(f"column {columns[place].name!r} holds text, such as {example!r}, and is no signal")
     # Dates are kept as they were written, so only a format with a place for text can hold them.
     columns = [c._replace(role="text") if kept[i] in table.text else c for i, c in enumerate(columns)]
-    return Recording(
-        path,
-        columns,
-        layout.rate or timing.rate,
-        table.rows,
-        lambda size: cut(chunks(), size, gaps),
-        [],
-        start=timing.start,
-        notes=notes,
-        native=layout,
-    )
+    rate = layout.rate or timing.rate
+    return replace(recording, columns=columns, rate=rate, gaps=timing.gaps, start=timing.start, notes=notes)
 
 
 def _parse(path: Path) -> tuple[Layout, Table]:
@@ -80,9 +80,8 @@ def _parse(path: Path) -> tuple[Layout, Table]:
         while True:
             file.seek(0)
             lines = islice(file, layout.first_line - 1, None)
-            rows = rows_of(lines, layout.delimiter, layout.first_line, strict=True)
             with suppress(TextAfterAll):
-                return layout, Table(rows, layout, text)
+                return layout, Table(lines, layout, text)
 
 
 def _column(layout: Layout, table: Table, index: int, place: int, first: Block) -> Column:
@@ -103,7 +102,7 @@ def _column(layout: Layout, table: Table, index: int, place: int, first: Block) 
 
 def _counts(values: Array) -> bool:
     """Up by one each row, but for wrapping round or losing a row."""
-    return bool(np.mean(np.diff(values) == 1) > 0.9 and not np.any(values % 1 > 0))
+    return bool(np.mean(np.diff(values) == 1) > 0.9 and not np.any(np.floor(values) < values))
 
 
 def _as_openbci(columns: list[Column], preamble: str) -> list[Column]:

@@ -1,17 +1,26 @@
-"""Parses the rows of delimited text once, into a file of arrays that later passes read quickly."""
+"""Parses the rows of delimited text once, into temporary files that later passes read quickly."""
 
 import re
 import tempfile
+import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from natgrad_cli.formats.columns import named
-from natgrad_cli.formats.recording import Block
-from natgrad_cli.formats.text_layout import Layout, Row
-from natgrad_cli.formats.text_numbers import Unreadable, decimal_mark, is_missing, is_number, parsed
+from natgrad_cli.formats.recording import Array
+from natgrad_cli.formats.spool import Spool
+from natgrad_cli.formats.text_layout import Layout, Row, rows_of
+from natgrad_cli.formats.text_numbers import (
+    Unreadable,
+    decimal_mark,
+    is_almost_number,
+    is_missing,
+    is_number,
+    parsed,
+)
 from natgrad_cli.problems import Problem
 
 CHUNK_CELLS = 1 << 16
@@ -19,7 +28,7 @@ CHUNK_CELLS = 1 << 16
 SAMPLED_CELLS = 200
 TOTALS = re.compile(r"\s*(grand )?(totals?|sum|summe|mean|average)\W*", re.I)
 # Whole numbers this long, such as times in nanoseconds, do not survive as floats.
-LONG_NUMBER = re.compile(r"\s*\d{17,}\s*")
+LONG_NUMBER, LEAST_LONG = re.compile(r"\s*\d{17,}\s*"), 1e16
 
 
 class TextAfterAll(Exception):
@@ -27,29 +36,63 @@ class TextAfterAll(Exception):
 
 
 class Table:
-    def __init__(self, rows: Iterable[Row], layout: Layout, text: set[int]) -> None:
+    def __init__(self, lines: Iterator[str], layout: Layout, text: set[int]) -> None:
         """`text` is the columns known to hold text. More are added to it as they are found."""
         self.text, self.rows, self.notes = text, 0, list[str]()
         # Which columns hold any number.
         self.filled = np.zeros(len(layout.names), bool)
-        self._layout, self._places = layout, list[int]()
+        # For each column of text that is nearly one of numbers, the first cell that keeps it from being so.
+        self.doubts: dict[int, str] = {}
+        self._layout = layout
         self._mark: str | None = None
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        regular = self._regular(rows)
-        while chunk := list(islice(regular, max(SAMPLED_CELLS, CHUNK_CELLS // len(layout.names)))):
+        self._chunk_rows = max(SAMPLED_CELLS, CHUNK_CELLS // len(layout.names))
+        self.values = Spool(len(layout.names))
+        # The cells of text, chunk by chunk, and where each chunk starts.
+        self._cells, self._places = tempfile.TemporaryFile(), list[int]()  # noqa: SIM115
+        weakref.finalize(self, self._cells.close)
+        rest = lines if text else self._add_plain(lines)
+        regular = self._regular(rows_of(rest, layout.delimiter, layout.first_line + self.rows, strict=True))
+        while chunk := list(islice(regular, self._chunk_rows)):
             self._add(chunk)
 
-    def chunks(self) -> Iterator[Block]:
-        for place in self._places:
-            self._file.seek(place)
-            values = np.load(self._file)
-            yield Block(values, text={index: np.load(self._file) for index in sorted(self.text)})
+    def cells(self, start: int, stop: int) -> dict[int, Array]:
+        """These rows of each column of text."""
+        if not self.text:
+            return {}
+        first, late = divmod(start, self._chunk_rows)
+        self._cells.seek(self._places[first])
+        chunks = [
+            [np.load(self._cells) for _ in self.text] for _ in range(start - late, stop, self._chunk_rows)
+        ]
+        columns = zip(sorted(self.text), zip(*chunks, strict=True), strict=True)
+        return {index: np.concatenate(parts)[late : late + stop - start] for index, parts in columns}
+
+    def _add_plain(self, lines: Iterator[str]) -> Iterator[str]:
+        """NumPy is several times as fast, for as long as lines hold only numbers. Gives back the rest."""
+        delimiter = self._layout.delimiter.strip(" ") or None
+        while chunk := list(islice(lines, self._chunk_rows)):
+            try:
+                with warnings.catch_warnings(action="ignore"):  # Of a chunk that is all blank.
+                    values = np.loadtxt(chunk, comments=None, delimiter=delimiter, ndmin=2)
+            except ValueError:
+                break
+            if values.shape != (len(chunk), len(self.filled)) or (np.abs(values) >= LEAST_LONG).any():
+                break
+            self._mark = self._mark or decimal_mark(
+                [cell for line in chunk[:SAMPLED_CELLS] for cell in line.split(delimiter)]
+            )
+            self._keep(values)
+        return chain(chunk, lines)
+
+    def _keep(self, values: Array) -> None:
+        self.filled |= ~np.isnan(values).all(axis=0)
+        self.values.append(values)
+        self.rows += len(values)
 
     def _regular(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Rows of the table's width. Only at the end may there be others: a cut line, a total or a remark."""
         width, tail = len(self._layout.names), list[Row]()
-        line, skipped = 0, False
+        line, skipped = self.rows and self._layout.first_line + self.rows - 1, False
         for row in rows:
             if row.line > line + 1 > 1 and not skipped and "\n" not in "".join(row.cells):
                 skipped = True
@@ -86,10 +129,18 @@ class Table:
             "give it one for each column, empty where a value is missing"
         )
 
+    def _cell(self, row: Row, index: int) -> str:
+        return (
+            f"line {row.line}, column {self._layout.names[index] or index}: {row.cells[index].strip()[:60]!r}"
+        )
+
     def _add(self, chunk: list[Row]) -> None:
         columns = list(zip(*(row.cells for row in chunk), strict=True))
         if not self.rows:
             self.text.update(index for index, cells in enumerate(columns) if _holds_text(cells))
+            for index in self.text:
+                if (row := _first_of_almost_numbers(columns[index])) is not None:
+                    self.doubts[index] = self._cell(chunk[row], index)
         numeric = [index for index in range(len(columns)) if index not in self.text]
         if self._mark is None:
             self._mark = decimal_mark([cell for index in numeric for cell in _sampled(columns[index])])
@@ -105,14 +156,11 @@ class Table:
                 if not is_number(cell) and (late or named(name).role == "marker"):
                     self.text.add(index)
                     raise TextAfterAll from None
-                where = f"line {chunk[fault.row].line}, column {name or index}"
-                raise Problem(f"{where}: {cell.strip()[:60]!r} {fault.reason}") from None
-        self.filled |= ~np.isnan(values).all(axis=0)
-        self._places.append(self._file.tell())
-        np.save(self._file, values)
+                raise Problem(f"{self._cell(chunk[fault.row], index)} {fault.reason}") from None
+        self._keep(values)
+        self._places.append(self._cells.tell())
         for index in sorted(self.text):
-            np.save(self._file, np.char.strip(columns[index]))
-        self.rows += len(chunk)
+            np.save(self._cells, np.char.strip(columns[index]))
 
 
 def _sampled(cells: Sequence[str]) -> list[str]:
@@ -122,6 +170,13 @@ def _sampled(cells: Sequence[str]) -> list[str]:
 def _holds_text(cells: Sequence[str]) -> bool:
     sample = _sampled(cells)
     return 2 * sum(is_number(cell) and not LONG_NUMBER.fullmatch(cell) for cell in sample) < len(sample)
+
+
+def _first_of_almost_numbers(cells: Sequence[str]) -> int | None:
+    sample = _sampled(cells)
+    almost = [cell for cell in sample if is_almost_number(cell)]
+    mostly = 2 * (len(almost) + sum(map(is_number, sample))) > len(sample)
+    return cells.index(almost[0]) if almost and mostly else None
 
 
 def _is_footer(cells: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """The rate, start and gaps that a table's column of times or dates shows."""
 
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,13 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from natgrad_cli.formats.clock import Clock, clock_of
-from natgrad_cli.formats.recording import Array, Block, Column
+from natgrad_cli.formats.columns import normalised
+from natgrad_cli.formats.recording import Array, Column, Recording
 
 DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|\d:\d\d|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}")
 SECONDS = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e-3, "millis": 1e-3}
-SECONDS |= {"us": 1e-6, "µs": 1e-6, "micros": 1e-6, "ns": 1e-9}
+SECONDS |= {"us": 1e-6, "µs": 1e-6, "micros": 1e-6, "ns": 1e-9, "min": 60, "h": 3600}
 # Unix time from 2001 to 2065. No other unit falls in the same range.
 UNIX_SECONDS = (1e9, 3e9)
+# A spreadsheet's dates from 2000 to 2100, in days. As seconds, they are the time of day or since a boot.
+SPREADSHEET_DAYS = (36526, 73051)
 CALENDAR_PARTS = ("year", "month", "day", "hour", "minute")
 
 
@@ -30,17 +34,24 @@ def is_date(cells: Array) -> bool:
     return DATE.search(next((cell for cell in cells if cell), "")) is not None
 
 
-def timing_of(columns: list[Column], chunks: Callable[[], Iterator[Block]]) -> Timing:
+def timing_of(table: Recording) -> Timing:
     """From the first column of times that rises evenly."""
     start, notes = None, []
-    for index, column in enumerate(columns):
+    for index, column in enumerate(table.columns):
         if column.role != "time" or column.name.lower() in CALENDAR_PARTS:
             continue
-        if index in (next(chunks()).text or {}):
-            readings = _from_dates(lambda: (chunk.text[index] for chunk in chunks() if chunk.text))  # noqa: B023
+        if index in (table.block(0, 1).text or {}):
+            readings = _from_dates(lambda: (block.text[index] for block in table.blocks() if block.text))  # noqa: B023
         else:
-            values = np.concatenate([chunk.values[:, index].copy() for chunk in chunks()])
-            readings = _from_numbers(values, column)
+            values = np.concatenate([block.values[:, 0] for block in table.only([index]).blocks()])
+            unit = _stated_unit(column)
+            if not unit and _may_be_days(values):
+                notes.append(
+                    f"{column.name!r} could be seconds or a spreadsheet's days; "
+                    "add (s) to its name, or write dates as 2024-12-31"
+                )
+                continue
+            readings = [values * unit] if unit else _from_bare_numbers(values, column)
         clocks: list[tuple[Clock, float]] = [(c, times[0]) for times in readings if (c := clock_of(times))]
         # Of day first and month first, the wrong one jumps at each midnight or month's end.
         clocks = [pair for pair in clocks if len(pair[0].gaps) == min(len(c.gaps) for c, _ in clocks)]
@@ -57,17 +68,28 @@ def timing_of(columns: list[Column], chunks: Callable[[], Iterator[Block]]) -> T
     return Timing(None, start, [], notes)
 
 
-def _from_numbers(values: Array, column: Column) -> list[Array]:
+def _stated_unit(column: Column) -> float | None:
+    """In seconds."""
+    words = column.unit, *re.findall(r"[^\W_]+", normalised(column.name).lower())
+    return next((SECONDS[word] for word in words if word in SECONDS), None)
+
+
+def _from_bare_numbers(values: Array, column: Column) -> list[Array]:
     """In seconds, if the unit can be known."""
-    for word in column.unit, *re.findall(r"[^\W_]+", column.name.lower()):
-        if word in SECONDS:
-            return [values * SECONDS[word]]
     for unit in 1, 1e-3, 1e-6, 1e-9:
         if UNIX_SECONDS[0] < values[0] * unit < UNIX_SECONDS[1]:
             return [values * unit]
     # Fractions are seconds by custom. Whole numbers could be anything, and a spreadsheet's dates are days.
-    in_days = "date" in column.name.lower() or re.search(r"[(\[]", column.name)
-    return [values] if np.any(values % 1 > 0) and not in_days else []
+    in_days = "date" in column.name.lower() or re.search(r"[(\[]", normalised(column.name))
+    return [values] if np.any(np.floor(values) < values) and not in_days else []
+
+
+def _may_be_days(values: Array) -> bool:
+    """Whether they are in the range of dates, and a step of a minute or less, or of whole minutes, apart."""
+    if not (SPREADSHEET_DAYS[0] < values[0] < SPREADSHEET_DAYS[1] and (clock := clock_of(values))):
+        return False
+    minutes = 24 * 60 / clock.rate
+    return minutes < 1 or math.isclose(minutes, round(minutes), abs_tol=0.01)
 
 
 def _from_dates(chunks: Callable[[], Iterator[Array]]) -> list[Array]:

@@ -3,6 +3,9 @@
 import csv
 from contextlib import ExitStack
 
+import numpy as np
+from pydantic_core import to_json
+
 from natgrad_cli.formats.columns import named
 from natgrad_cli.formats.output import Output
 from natgrad_cli.formats.recording import Array, Block, Column
@@ -20,8 +23,9 @@ class Writer(Output):
         return True
 
     def begin(self, handles: ExitStack) -> None:
-        file = handles.enter_context(self.plan.path.open("w", encoding="utf-8", newline=""))
-        self._rows = csv.writer(file, delimiter="\t" if self.format == "TSV" else ",")
+        file = self._file = handles.enter_context(self.plan.path.open("w", encoding="utf-8", newline=""))
+        self._delimiter = "\t" if self.format == "TSV" else ","
+        self._rows = csv.writer(file, delimiter=self._delimiter)
         self._defused = 0
         names = [column.name for column in self.columns]
         if self.plan.is_complex:
@@ -38,14 +42,18 @@ class Writer(Output):
         self._rows.writerow(map(self._harmless, names))
 
     def append(self, block: Block) -> None:
-        parts = [block.values.real, block.values.imag] if self.plan.is_complex else [block.values]
-        text = block.text or {}
-        cells = [
-            list(map(self._harmless, text[index])) if index in text else _spelled(part[:, index])
-            for index in range(len(self.columns))
-            for part in parts
-        ]
-        self._rows.writerows(zip(*cells, strict=True))
+        values = block.values
+        if self.plan.is_complex:
+            values = np.stack([values.real, values.imag], axis=-1).reshape(len(values), -1)
+        lines = _spelled(values)
+        if not block.text:
+            self._file.write(lines.replace(",", self._delimiter))
+            return
+        rows = [line.split(",") for line in lines.splitlines()]
+        for index, cells in block.text.items():
+            for row, cell in zip(rows, cells.tolist(), strict=True):
+                row[index] = self._harmless(cell)
+        self._rows.writerows(rows)
 
     def finish(self) -> None:
         if self._defused:
@@ -55,9 +63,13 @@ class Writer(Output):
         if cell.lstrip().startswith(FORMULA_STARTS) and not is_number(cell):
             self._defused += 1
             return f"'{cell}"
-        return str(cell)
+        return cell
 
 
-def _spelled(values: Array) -> list[str]:
+def _spelled(values: Array) -> str:
+    """A line for each row. A JSON encoder finds each number's shortest exact digits far sooner than repr."""
+    text = to_json(values.tolist(), inf_nan_mode="constants").decode()[2:-1] + ",["
     # A missing value is "nan", since a row of empty cells could not be told from an empty row.
-    return [repr(value).removesuffix(".0") for value in values.tolist()]
+    for spelling, ours in ("NaN", "nan"), ("Infinity", "inf"), (".0,", ","), (".0]", "]"), ("],[", "\r\n"):
+        text = text.replace(spelling, ours)
+    return text

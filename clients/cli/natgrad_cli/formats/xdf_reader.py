@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from natgrad_cli.formats.blocks import blocks_from
-from natgrad_cli.formats.columns import listed, named
+from natgrad_cli.formats.columns import listed, named, role_of
 from natgrad_cli.formats.recording import Annotation, Array, Column, Recording
 from natgrad_cli.formats.sensors import VOLTAGE_SENSORS
 from natgrad_cli.problems import Problem, require
@@ -48,17 +47,15 @@ def read(path: Path, channels: str | None) -> Recording:
     def between(start: int, stop: int) -> Array:
         return np.array(values[start:stop], float)
 
-    blocks = blocks_from(between, len(values), values.shape[1], gaps.tolist())
     return Recording(
         path,
         _columns(stream),
         rate,
         len(values),
-        blocks,
-        [],
-        False,
-        sorted(annotations),
-        _start(header),
+        between,
+        gaps=gaps.tolist(),
+        annotations=sorted(annotations),
+        start=_start(header),
         notes=notes,
     )
 
@@ -97,8 +94,7 @@ def _columns(stream: Stream) -> list[Column]:
         kind = (_field(channel, "type") or _field(info, "type")).lower()
         name = _field(channel, "label") or f"ch{index}"
         column = named(name, _field(channel, "unit"), kind if kind in VOLTAGE_SENSORS else "")
-        stated = named(_field(channel, "type")).role
-        columns.append(column._replace(role=stated) if column.role == "signal" else column)
+        columns.append(column._replace(role=role_of(name, _field(channel, "type"))))
     return columns
 
 

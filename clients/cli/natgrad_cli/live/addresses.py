@@ -1,6 +1,5 @@
 """From the text of `--from` and `--to` to a source and a sink."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,8 +12,6 @@ from natgrad_cli.problems import Problem
 def source(
     address: str, channels: str | None, rate: float | None, columns: int | None, speed: float
 ) -> Source:
-    if rate is not None and not 0 < rate < math.inf:
-        raise Problem(f"--rate must be above 0, not {rate:g}")
     scheme, rest = _split(address)
     if scheme == "lsl":
         return lsl.open_source(rest, channels, rate)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from natgrad_cli.formats.columns import numbered
-from natgrad_cli.live.ends import CHUNK_SECONDS, Description, Rows, Sink, Source, chosen
+from natgrad_cli.formats.columns import chosen, numbered
+from natgrad_cli.live.ends import CHUNK_SECONDS, Description, Rows, Sink, Source
 from natgrad_cli.live.fullscale import Limiter
 from natgrad_cli.problems import Problem, require
 

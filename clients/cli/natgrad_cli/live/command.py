@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from natgrad_cli.flags import LOCAL_SERVER, Channels, Rate, Server, Token
+from natgrad_cli.flags import LOCAL_SERVER, Channels, Rate, Server, Settings, Token
 
 
 def stream(
@@ -24,10 +24,7 @@ def stream(
         ),
     ] = None,
     kind: Annotated[str | None, typer.Option(help="The kind of a new learner. By default, ica.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="A setting, as in taps=16 or clean.components=[3]."),
-    ] = None,
+    settings: Settings = None,
     blinks: Annotated[bool, typer.Option("--blinks", help="Take eye blinks out of the channels.")] = False,
     output: Annotated[
         Literal["signals", "cleaned"] | None,

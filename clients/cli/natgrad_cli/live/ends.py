@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from natgrad_cli.formats.columns import listed, numbered, pick, signals_of
+from natgrad_cli.formats.columns import numbered
 from natgrad_cli.formats.recording import Array, Column
-from natgrad_cli.problems import Problem
 
 # The longest that a source waits before it looks whether it should stop.
 POLL_SECONDS = 0.1
@@ -66,11 +65,3 @@ class Sink:
 
     def close(self) -> None:
         pass
-
-
-def chosen(columns: list[Column], channels: str | None) -> list[int]:
-    """The columns that `--channels` names, or else those that are signals."""
-    if signals := pick(columns, channels) if channels is not None else signals_of(columns):
-        return signals
-    names = listed([column.name for column in columns])
-    raise Problem(f"none of {names} looks like a signal; choose with --channels")

@@ -2,16 +2,16 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from natgrad_cli.assignments import assigned
 from natgrad_cli.formats.columns import listed
 from natgrad_cli.live.ends import Source
 from natgrad_cli.live.route import Route, plan
 from natgrad_cli.problems import Problem
+from natgrad_cli.settings import assigned, fitted
 from natgrad_client import Client, Code, Refusal, Stream
 from natgrad_service.protocol.messages import Info
 
@@ -76,27 +76,23 @@ def attached(
 
 
 def _config_for(source: Source, kind: str | None) -> dict[str, Any]:
-    """As much of the source's description as the kind has settings for."""
-    import natgrad
+    kind, description, names = kind or "ica", source.description, source.description.names
 
-    kind, description, signals = kind or "ica", source.description, source.signals
-    # A kind that only the server knows gets the one setting that most have.
-    known = natgrad.kinds[kind].config_type.model_fields if kind in natgrad.kinds else {"channels"}
-    is_complex = description.dtype.kind == "c"
-    if is_complex and kind in natgrad.kinds and "iq" not in known:
-        raise Problem(f"{kind} takes no I/Q samples; use --kind deconvolution")
-    everything = range(len(description.columns))
-    fed = everything if "passthrough" in known else signals
-    names = description.names
-    offered = {
-        "channels": len(fed),
-        "inputs": len(fed) - 1,
-        "iq": is_complex,
-        "sample_rate": description.rate,
-        "channel_names": names and [names[index] for index in fed],
-        "passthrough": [index for index in everything if index not in signals],
-    }
-    return {"kind": kind} | {name: value for name, value in offered.items() if name in known and value}
+    def feeding(fed: Sequence[int]) -> dict[str, Any]:
+        return fitted(
+            kind,
+            channels=len(fed),
+            inputs=len(fed) - 1,
+            iq=description.dtype.kind == "c",
+            sample_rate=description.rate,
+            channel_names=names and [names[index] for index in fed],
+            passthrough=[index for index in fed if index not in source.signals],
+        )
+
+    config = feeding(range(len(description.columns)))
+    if "passthrough" not in config:
+        config = feeding(source.signals)
+    return {name: value for name, value in config.items() if value}
 
 
 def _fit(info: Info, source: Source, wishes: Wishes) -> tuple[list[int], list[int]]:

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from natgrad_cli.formats.columns import chosen
 from natgrad_cli.formats.recording import Array
 from natgrad_cli.live import lsl_metadata
 from natgrad_cli.live.dropouts import Dropouts
-from natgrad_cli.live.ends import POLL_SECONDS, Description, Rows, Sink, Source, chosen
+from natgrad_cli.live.ends import POLL_SECONDS, Description, Rows, Sink, Source
 from natgrad_cli.problems import Problem, require
 
 log = logging.getLogger("natgrad")

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from natgrad_cli.formats.columns import named, numbered
-from natgrad_cli.formats.recording import Column, Role
+from natgrad_cli.formats.columns import numbered, role_of
+from natgrad_cli.formats.recording import Column
 from natgrad_cli.live.ends import Description
 from natgrad_cli.problems import Problem
 
 # By liblsl's channel format.
 _DTYPES = {1: np.float32, 2: np.float64, 4: np.int32, 5: np.int16, 6: np.int8, 7: np.int64}
-# Types that amplifiers give to whatever is not an electrode.
-_OTHER_TYPES = ("aux", "misc", "trg")
 
 
 def shape(info: Any) -> tuple[int, float, int]:
@@ -27,7 +25,7 @@ def describe(info: Any, rate: float | None) -> Description:
     columns = numbered(count)
     for index, channel in zip(range(count), _channels(info), strict=False):
         label, unit, sensor = (channel.child_value(name) for name in ("label", "unit", "type"))
-        columns[index] = Column(label or columns[index].name, _role(label, sensor), unit, sensor)
+        columns[index] = Column(label or columns[index].name, role_of(label, sensor), unit, sensor)
     return Description(columns, nominal_rate or rate, np.dtype(_DTYPES[channel_format]), info.type(), info)
 
 
@@ -50,11 +48,6 @@ def annotate(info: Any, product: Description) -> None:
             for element in _children(originals[column.name]):
                 if element.name() not in fields:
                     channel.append_copy(element)
-
-
-def _role(label: str, sensor: str) -> Role:
-    roles = named(label).role, "other" if sensor.lower() in _OTHER_TYPES else named(sensor).role
-    return next((role for role in roles if role != "signal"), "signal")
 
 
 def _channels(info: Any) -> Iterator[Any]:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from natgrad_cli.formats.columns import numbered
+from natgrad_cli.formats.columns import chosen, numbered
 from natgrad_cli.formats.recording import Array
-from natgrad_cli.live.ends import POLL_SECONDS, Description, Rows, Sink, Source, chosen
+from natgrad_cli.live.ends import POLL_SECONDS, Description, Rows, Sink, Source
 from natgrad_cli.live.fullscale import Limiter
 from natgrad_cli.problems import Problem
 

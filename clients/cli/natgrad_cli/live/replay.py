@@ -14,9 +14,6 @@ from natgrad_cli.problems import Problem
 
 log = logging.getLogger("natgrad")
 
-# Readers are slow at small blocks, so chunks are cut from larger ones.
-_BLOCK_ROWS = 2**14
-
 
 def open_source(path: Path, channels: str | None, rate: float | None, speed: float) -> Source:
     recording = open_recording(path, channels, rate)
@@ -25,11 +22,11 @@ def open_source(path: Path, channels: str | None, rate: float | None, speed: flo
     for note in recording.notes:
         log.info("%s", note)
     numeric = [index for index, column in enumerate(recording.columns) if column.role != "text"]
-    step = max(1, round(min(CHUNK_SECONDS * hertz * speed, _BLOCK_ROWS)))
+    step = max(1, round(min(CHUNK_SECONDS * hertz * speed, recording.rows)))
 
     def read(stop: Event) -> Iterator[Rows]:
         began, done = time.monotonic(), 0
-        for block in recording.blocks(_BLOCK_ROWS):
+        for block in recording.blocks():
             for first in range(0, len(block.values), step):
                 values = block.values[first : first + step, numeric]
                 times = began + np.arange(done, done + len(values)) / hertz
