@@ -3,6 +3,7 @@
 import csv
 from pathlib import Path
 
+import edfio
 import numpy as np
 from scipy import signal
 
@@ -46,6 +47,13 @@ def talkers(seed, seconds, moves_at=None):
     if moves_at:
         images[:, moves_at * room.RATE :] = moved[:, moves_at * room.RATE :]
     return images / np.abs(images).max() / 2
+
+
+def write_edf(path, microvolts):
+    pairs = zip(ELECTRODES, microvolts.T, strict=True)
+    edfio.Edf([edfio.EdfSignal(x, RATE, label=name, physical_dimension="uV") for name, x in pairs]).write(
+        path
+    )
 
 
 def write_table(path, columns):

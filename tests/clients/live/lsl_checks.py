@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 
 from benchmarks.blinks import blink_train
+from tests.clients.files import scenes
 from tests.commands import Command
-from tests.test_docs import DOCS, examples
+from tests.test_docs import DOCS, example, examples
 
 _HERE = str(Path("/proc/self/ns/net").readlink())
 if os.environ.get("NATGRAD_OUTER_NETWORK", _HERE) == _HERE or socket.if_nameindex() != [(1, "lo")]:
@@ -124,6 +125,20 @@ def test_a_sender_that_restarts_leaves_a_gap_and_delayed_rows_keep_their_stamps(
     # While it warms up, the learner gives its input back, scaled and delayed.
     assert np.corrcoef(values[20:100, 0], sent[20:100, 3])[0, 1] > 0.9
     assert "Gap of 256 rows (2.000 s) before row 512" in command.err
+
+
+def test_the_example_of_a_replay_stands_in_for_a_headset(bridge, tmp_path):
+    sent = scenes.eeg(seconds=60)[0]
+    scenes.write_edf(tmp_path / "session.edf", sent)
+    _, _, learner, flags = example("live.md", "natgrad stream trial").split(maxsplit=3)
+    command = bridge(flags, learner, cwd=tmp_path)
+    inlet = listen("Replay")
+    (values, _), info = pull(inlet, 16), inlet.info(60)
+    command.finish(signal=signal.SIGINT)
+    assert (info.get_channel_labels(), info.nominal_srate()) == (scenes.ELECTRODES, scenes.RATE)
+    # It has seen no blink, so it removes nothing.
+    first = np.abs(sent - values[0]).sum(axis=1).argmin()
+    np.testing.assert_allclose(values, sent[first : first + 16], atol=0.05)
 
 
 def test_two_streams_of_one_name_are_not_guessed_between(bridge):

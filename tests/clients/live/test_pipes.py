@@ -1,11 +1,15 @@
 """The whole command, on stdin, stdout and files."""
 
 import os
+import shlex
 import signal
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import soundfile
 from typer.testing import CliRunner
 
 import natgrad
@@ -14,6 +18,8 @@ from natgrad_cli.live import replay
 from natgrad_cli.live.fullscale import Limiter
 from natgrad_cli.live.raw import ENCODINGS
 from natgrad_cli.main import app
+from tests.clients.files.scenes import leakage_db, talkers
+from tests.test_docs import example
 
 SUMS = "--from raw:f32 --columns 3 --kind summer --to raw"
 
@@ -56,6 +62,25 @@ def test_rows_that_come_in_pieces_give_the_librarys_output_with_headroom(bridge)
     expected = natgrad.ICA(2, sample_rate=100).process(pcm.astype("f4") / 2**15).signals
     np.testing.assert_array_equal(np.frombuffer(command.out, "<i2"), np.rint(expected * 2**11).ravel())
     assert "ended 1 bytes into a row" in command.err
+
+
+def test_the_examples_of_pipes(server, tmp_path):
+    images = talkers(0, 20)
+    soundfile.write(tmp_path / "talk.wav", images.sum(axis=0), 16_000, "PCM_16")
+    symbols = 1j ** np.random.default_rng(0).integers(4, size=10_000)
+    received = np.convolve(np.repeat(symbols, 2), [1, 0, 0.4j, 0.2], "same")
+    np.rint(127.5 + 60 * received.view(float)).astype("u1").tofile(tmp_path / "capture.cu8")
+    # All that sox does here is to drop the 44 bytes of the header.
+    programs = (
+        f'sox() {{ tail -c +45 "$1"; }}; natgrad() {{ {shlex.quote(sys.executable)} -m natgrad_cli "$@"; }}'
+    )
+    script, variables = f"{programs}\n{example('live.md', 'sox ')}", {"NATGRAD_SERVER": server.url}
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | variables, check=True, timeout=120)
+    apart = np.fromfile(tmp_path / "apart.s16", "<i2").reshape(-1, 2)
+    assert leakage_db(apart[80_000:], images[:, 80_000:, 0].T) < -15
+    recovered = np.fromfile(tmp_path / "symbols.cf32", "<c8")
+    assert len(recovered) == len(symbols)
+    assert np.std(np.abs(recovered[5000:-100])) < 0.05
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
