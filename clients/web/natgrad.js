@@ -44,6 +44,7 @@ export class ConnectionLost extends Error {
 
 const REQUEST_HEADER = 40;
 const RESULT_HEADER = 48;
+const ARRAY_HEADER = 16;
 const [VERSION, CHUNK, FLUSH] = [1, 1, 3];
 /** By code: the name, the typed array, and its elements for each value. @type {Record<number, [string, any, number]>} */
 const DTYPES = {
@@ -72,23 +73,32 @@ const utf8 = new TextDecoder();
 const padded = (bytes) => Math.ceil(bytes / 8) * 8;
 /** @param {string} message */
 const badChunk = (message) => new Refusal({ code: "bad_chunk", message });
+/** @param {unknown} value @returns {value is number | null} */
+const isReal = (value) => typeof value === "number" || value === null;
 
 /** @param {Chunk} chunk @param {Ready} learner @returns {Numbers} */
 function flatten(chunk, { columns, complex }) {
   if (!Array.isArray(chunk)) return chunk;
-  const values = chunk.flatMap((row, index) => {
+  const values = new Float64Array(chunk.length * columns * (complex ? 2 : 1));
+  let filled = 0;
+  for (const [index, row] of chunk.entries()) {
     if (row?.length !== columns) {
       throw badChunk(`expected rows of ${columns} values; row ${index} has ${row?.length ?? "no list"}`);
     }
-    return Array.from(row).flatMap((value) => (complex && !Array.isArray(value) ? [value, 0] : value));
-  });
-  if (
-    values.length !== chunk.length * columns * (complex ? 2 : 1) ||
-    values.some((v) => v !== null && typeof v !== "number")
-  ) {
-    throw badChunk(`expected each value to be ${complex ? "[re, im], " : ""}a number or null`);
+    for (let column = 0; column < columns; column++) {
+      const value = row[column];
+      const isPair = complex && Array.isArray(value) && value.length === 2;
+      const re = isPair ? value[0] : value;
+      const im = isPair ? value[1] : 0;
+      if (!isReal(re) || !isReal(im)) {
+        const wanted = `${complex ? "[re, im], " : ""}a number or null`;
+        throw badChunk(`row ${index}, column ${column}: expected ${wanted}`);
+      }
+      values[filled++] = re ?? NaN;
+      if (complex) values[filled++] = im ?? NaN;
+    }
   }
-  return Float64Array.from(values, (value) => value ?? NaN);
+  return values;
 }
 
 /** A frame with a copy of the samples. Its row indices are filled in later. @param {Chunk} chunk @param {Ready} learner @param {boolean} gap */
@@ -131,8 +141,8 @@ function decodeResult(frame) {
     const shape = Array.from({ length: view.getUint8(offset + 1) }, (_, axis) =>
       view.getUint32(offset + 4 + 4 * axis, true),
     );
-    const name = new Uint8Array(frame, offset + 16, view.getUint16(offset + 2, true));
-    offset += 16 + padded(name.length);
+    const name = new Uint8Array(frame, offset + ARRAY_HEADER, view.getUint16(offset + 2, true));
+    offset += ARRAY_HEADER + padded(name.length);
     const data = new Type(
       frame,
       offset,
@@ -274,6 +284,7 @@ class Endpoint {
 
 /** Input is kept until it is durable. With this much, the stream waits for that. */
 const KEPT_BYTES = 2 ** 28;
+/** What keeping a chunk costs, beside its frame. */
 const KEEPING_BYTES = 200;
 /** Room in the server's record for empty chunks, which no row confirms. */
 const EMPTY_CHUNKS = 64;
@@ -345,10 +356,10 @@ export class Stream {
           flight.push(this.#submit(encodeChunk(next.value, this.ready, false), run));
         } catch (error) {
           flight.push(Promise.reject(error));
-          flight.at(-1)?.catch(() => {});
           break;
+        } finally {
+          flight.at(-1)?.catch(() => {}); // It is awaited in its turn.
         }
-        flight.at(-1)?.catch(() => {}); // It is awaited in its turn.
         if (flight.length >= window) yield await /** @type {Promise<Result>} */ (flight.shift());
       }
       for (const result of flight) yield await result;

@@ -47,6 +47,7 @@ test("a learner's whole life", async () => {
 
 test("complex samples, I/Q, decimation and flush", () =>
   streaming({ kind: "radio", channels: 1 }, async (stream) => {
+    await assert.rejects(stream.process([[[1, 2, 3]], [[4]]]), /row 0, column 0: expected \[re, im\]/);
     await stream.process([[[1, -1]], [2]]);
     await stream.process(Uint8Array.of(128, 127, 0, 0));
     const out = await stream.process(Float32Array.of(5, 6, 0, 0));
@@ -85,7 +86,8 @@ for (const [name, bad] of [
 test("refusals name their cause", () =>
   streaming({}, async (stream, learner) => {
     await assert.rejects(stream.process(Float32Array.of(1, 2, 3)), /3 numbers are no whole rows of 2/);
-    await assert.rejects(stream.process([[1, "2"]]), /a number or null/);
+    await assert.rejects(stream.process([[1, "2"]]), /row 0, column 1: expected a number or null/);
+    await assert.rejects(stream.process([[[1], 2]]), /row 0, column 0/);
     await assert.rejects(stream.update({ gane: 1 }), { code: "bad_config" });
     await assert.rejects(learner.stream(), { code: "writer_attached" });
     assert.throws(() => client.learner("../x"), { code: "bad_id" });
