@@ -1,7 +1,12 @@
-"""The text encoding as the server uses it: off the event loop when a message is large."""
+"""The server's side of the text encoding. A large message is read or written off the event loop."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
+import orjson
+from pydantic_core import to_json
 
 from natgrad_service.protocol import text
 from natgrad_service.protocol.chunks import Array, Chunk, Flush, Result
@@ -10,7 +15,9 @@ from natgrad_service.scheduling import run
 
 # Rough upper estimates, in seconds.
 _PARSE_BYTE = 20e-9
-_WRITE_VALUE = 200e-9
+_WRITE_VALUE = 60e-9
+# Its shortest digits, 7.038531e-26, give the next float32 to a parser that reads them as a double first.
+_ROUNDED_TWICE = np.uint32(0x15AE43FD).view(np.float32)
 
 
 async def decode_object(body: bytes) -> dict[str, Any]:
@@ -26,12 +33,44 @@ async def decode_request(message: str, is_complex: bool) -> Chunk | Flush | Upda
 
 
 async def encode_result(result: Result) -> bytes:
-    return await run(_seconds_to_write(result.arrays), text.encode_result, result)
+    fields = {
+        "type": "result",
+        "start": result.start,
+        "output_start": result.output_start,
+        "position": result.position,
+        "durable": result.durable,
+        "incarnation": result.incarnation,
+        "events": result.events,
+    }
+    return await encode_arrays(fields, result.arrays)
 
 
 async def encode_arrays(fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
-    return await run(_seconds_to_write(arrays), text.encode_arrays, fields, arrays)
+    """One object: the fields, each array under its name, and their dtypes and shapes under `arrays`."""
+    return await run(sum(array.size for array in arrays.values()) * _WRITE_VALUE, _object, fields, arrays)
 
 
-def _seconds_to_write(arrays: Mapping[str, Array]) -> float:
-    return sum(array.size for array in arrays.values()) * _WRITE_VALUE
+def _object(fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
+    types = {name: {"dtype": array.dtype.name, "shape": array.shape} for name, array in arrays.items()}
+    members = [to_json({**fields, "arrays": types}, inf_nan_mode="null")[1:-1]]
+    members += [b"%b:%b" % (to_json(name), _array(array)) for name, array in arrays.items()]
+    return b"{%b}" % b",".join(members)
+
+
+def _array(array: Array) -> bytes:
+    if array.dtype.kind == "c":
+        array = np.stack([array.real, array.imag], axis=-1)
+    if array.size <= text.BLOCK_VALUES:
+        return _block(array)
+    blocks = np.array_split(array, min(len(array), math.ceil(array.size / text.BLOCK_VALUES)))
+    return b"[%b]" % b",".join(_block(block)[1:-1] for block in blocks)
+
+
+def _block(array: Array) -> bytes:
+    """Each float has the fewest digits that give its bits back in its own dtype."""
+    if array.dtype == np.float32 and (np.abs(array) == _ROUNDED_TWICE).any():
+        array = array.astype(np.float64)
+    # orjson takes only contiguous arrays, and none without axes.
+    return orjson.dumps(
+        np.ascontiguousarray(array) if array.ndim else array[()], option=orjson.OPT_SERIALIZE_NUMPY
+    )

@@ -1,15 +1,16 @@
-"""The text encoding: JSON, in which null is NaN and a complex number is [re, im]."""
+"""Reading the text encoding: JSON, in which null is NaN and a complex number is [re, im]."""
 
-import math
+import sys
 from collections.abc import Iterable, Mapping
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
-from natgrad_service.protocol.chunks import Array, Chunk, Flush, Result
+from natgrad_service.protocol.chunks import Array, Chunk, Flush
 from natgrad_service.protocol.errors import Code, Refusal
 from natgrad_service.protocol.messages import ChunkRequest, FlushRequest, Request, SyncRequest, UpdateRequest
 
@@ -23,8 +24,8 @@ _REQUESTS: dict[str, type[Request]] = {
 }
 # By exact type, because NumPy would quietly read true as 1 and "2" as 2.
 _REAL = frozenset({float, int, type(None)})
-# One call into NumPy or pydantic holds the GIL throughout. This many values take about a millisecond.
-_BLOCK_VALUES = 8192
+# One call that reads or writes values holds the GIL throughout. This many take about a millisecond.
+BLOCK_VALUES = 32_768
 _MOST_PROBLEMS = 4
 # More than any request has, so a longer one is still refused. Describing a million takes seconds.
 _MOST_FIELDS = 64
@@ -56,29 +57,8 @@ def decode_chunk(text: str | bytes, is_complex: bool) -> Chunk:
     return _chunk(_validate(ChunkRequest, decode_object(text)), is_complex)
 
 
-def encode_result(result: Result) -> bytes:
-    fields = {
-        "type": "result",
-        "start": result.start,
-        "output_start": result.output_start,
-        "position": result.position,
-        "durable": result.durable,
-        "incarnation": result.incarnation,
-        "events": result.events,
-    }
-    return encode_arrays(fields, result.arrays)
-
-
-def encode_arrays(fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
-    """One object: the fields, each array under its name, and their dtypes and shapes under `arrays`."""
-    types = {name: {"dtype": array.dtype.name, "shape": array.shape} for name, array in arrays.items()}
-    members = [to_json({**fields, "arrays": types}, inf_nan_mode="null")[1:-1]]
-    members += [b"%b:%b" % (to_json(name), _encode_array(array)) for name, array in arrays.items()]
-    return b"{%b}" % b",".join(members)
-
-
 def decode_arrays(document: Mapping[str, Any]) -> dict[str, Array]:
-    """The arrays of an object that `encode_arrays` wrote."""
+    """The arrays of an answer, which gives their dtypes and shapes under `arrays`."""
     arrays = {}
     for name, described in document["arrays"].items():
         dtype = np.dtype(described["dtype"])
@@ -113,45 +93,57 @@ def _chunk(request: ChunkRequest, is_complex: bool) -> Chunk:
 
 
 def _decode_rows(rows: list[Any], dtype: np.dtype[Any]) -> Array:
-    width = len(rows[0])
-    for index, row in enumerate(rows):
-        if type(row) is not list or len(row) != width:
-            found = f"{len(row)}" if type(row) is list else f"{_shown(row)} instead of a list"
-            raise Refusal(
-                Code.BAD_CHUNK, f"rows of unequal length: row 0 has {width} values, row {index} {found}"
-            )
+    width = _common_width(rows)
     samples = np.empty((len(rows), width), dtype)
-    with np.errstate(over="ignore"):  # Too large for float32 is infinite, which a learner takes as missing.
-        for index, row in enumerate(rows):
-            try:
-                plain = dtype.kind == "f" and _REAL.issuperset(map(type, row))
-                samples[index] = row if plain else _decode_values(row, index, dtype.kind == "c")
-            except OverflowError:
-                raise Refusal(Code.BAD_CHUNK, f"row {index} holds an integer too large for a float") from None
+    step = max(1, BLOCK_VALUES // max(1, width))
+    for first in range(0, len(rows), step):
+        block = samples[first : first + step]
+        _fill(block, list(chain.from_iterable(rows[first : first + step])), first)
     return samples
 
 
-def _decode_values(row: list[Any], index: int, is_complex: bool) -> list[complex]:
-    values = []
-    for column, value in enumerate(row):
-        parts = value if is_complex and type(value) is list and len(value) == 2 else (value, 0.0)
-        if not _REAL.issuperset(map(type, parts)):
-            wanted = "[re, im], a number or null" if is_complex else "a number or null"
-            raise Refusal(
-                Code.BAD_CHUNK, f"row {index}, column {column}: expected {wanted}, got {_shown(value)}"
-            )
-        values.append(complex(*(math.nan if part is None else part for part in parts)))
-    return values
+def _common_width(rows: list[Any]) -> int:
+    width = len(rows[0])
+    if _are_lists(rows, width):
+        return width
+    index, row = next((index, row) for index, row in enumerate(rows) if not _are_lists([row], width))
+    found = f"{len(row)}" if type(row) is list else f"{_shown(row)} instead of a list"
+    raise Refusal(Code.BAD_CHUNK, f"rows of unequal length: row 0 has {width} values, row {index} {found}")
 
 
-def _encode_array(array: Array) -> bytes:
-    """Floats are written as the doubles that they equal, so any JSON parser gets the same bits back."""
-    if array.dtype.kind == "c":
-        array = np.stack([array.real, array.imag], axis=-1)
-    if array.size <= _BLOCK_VALUES:
-        return to_json(array.tolist(), inf_nan_mode="null")
-    blocks = np.array_split(array, min(len(array), math.ceil(array.size / _BLOCK_VALUES)))
-    return b"[%b]" % b",".join(to_json(block.tolist(), inf_nan_mode="null")[1:-1] for block in blocks)
+def _are_lists(values: list[Any], length: int) -> bool:
+    return {list}.issuperset(map(type, values)) and {length}.issuperset(map(len, values))
+
+
+def _fill(block: Array, values: list[Any], first_row: int) -> None:
+    """From its values in row order. Python looks at them one by one only to name a fault."""
+    is_complex = block.dtype.kind == "c"
+    parts = _parts(values) if is_complex else values
+    if _REAL.issuperset(map(type, parts)):
+        # Too large for float32 is infinite, which a learner takes as missing.
+        with suppress(OverflowError), np.errstate(over="ignore"):
+            block.view(block.real.dtype).reshape(-1)[:] = np.fromiter(parts, np.float64, len(parts))
+            return
+    index = next(index for index, part in enumerate(parts) if not _fits_a_float(part))
+    place = index // 2 if is_complex else index
+    row, column = divmod(first_row * block.shape[1] + place, block.shape[1])
+    if type(parts[index]) is int:
+        raise Refusal(Code.BAD_CHUNK, f"row {row} holds an integer too large for a float")
+    wanted = "[re, im], a number or null" if is_complex else "a number or null"
+    raise Refusal(
+        Code.BAD_CHUNK, f"row {row}, column {column}: expected {wanted}, got {_shown(values[place])}"
+    )
+
+
+def _parts(values: list[Any]) -> list[Any]:
+    """The real and the imaginary part of each value in turn. What is no pair is a real part."""
+    if not _are_lists(values, 2):
+        values = [value if type(value) is list and len(value) == 2 else (value, 0.0) for value in values]
+    return list(chain.from_iterable(values))
+
+
+def _fits_a_float(value: Any) -> bool:
+    return abs(value) <= sys.float_info.max if type(value) is int else type(value) in _REAL
 
 
 def _shown(value: Any) -> str:

@@ -4,42 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import array_shapes, arrays
 
 from natgrad_service.protocol import text
 from natgrad_service.protocol.errors import Code, Refusal
-from tests.comparing import bits
 
-finite_arrays = arrays(
-    st.sampled_from(["float32", "float64", "complex64", "complex128", "int64"]),
-    array_shapes(min_dims=0, max_dims=3, min_side=0),
-    elements={"allow_nan": False, "allow_infinity": False},
-)
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=3),
 )
-
-
-def through_json(named):
-    return text.decode_arrays(json.loads(text.encode_arrays({}, named)))
-
-
-@given(finite_arrays)
-def test_finite_arrays_keep_their_bits_through_json(array):
-    assert bits(through_json({"x": array})) == bits({"x": array})
-
-
-@pytest.mark.parametrize("shape", [(30000,), (5000, 7), (1, 20000)])
-def test_large_arrays_keep_their_bits_through_json(shape):
-    named = {"x": np.random.default_rng(0).normal(size=shape)}
-    assert bits(through_json(named)) == bits(named)
-
-
-def test_what_json_cannot_hold_is_written_as_null():
-    named = {"x": np.array([np.nan, np.inf]), "z": np.array([complex(np.nan, 1)])}
-    document = json.loads(text.encode_arrays({}, named))
-    assert (document["x"], document["z"]) == ([None, None], [[None, 1]])
 
 
 def test_null_is_nan_and_a_pair_is_complex():
@@ -72,6 +44,31 @@ def test_null_is_nan_and_a_pair_is_complex():
 def test_a_bad_message_is_refused_with_its_cause(message, cause):
     with pytest.raises(Refusal, match=cause):
         text.decode_request(message, False)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+def test_a_chunk_of_many_blocks_keeps_its_values(dtype):
+    parts = np.random.default_rng(0).normal(size=(text.BLOCK_VALUES, 3, 2))
+    sent, meant = (parts, parts @ [1, 1j]) if "complex" in dtype else (parts[..., 0], parts[..., 0])
+    chunk = text.decode_chunk(json.dumps({"samples": sent.tolist(), "dtype": dtype}), "complex" in dtype)
+    np.testing.assert_array_equal(chunk.samples, meant.astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "cause"),
+    [
+        (1, True, "row 30000, column 1: expected a number or null, got true"),
+        (1, -(10**400), "row 30000 holds an integer too large"),
+        ([1, 2], [1, "2"], r'row 30000, column 1: expected \[re, im\], a number or null, got \[1,"2"\]'),
+        ([1, 2], [1, 2, 3], r"row 30000, column 1: .* got \[1,2,3\]"),
+        ([1, 2], [1, 10**400], "row 30000 holds an integer too large"),
+    ],
+    ids=["true", "huge", "text in a pair", "triple", "huge in a pair"],
+)
+def test_a_fault_in_a_later_block_is_named_by_its_place_in_the_chunk(good, bad, cause):
+    rows = [[good] * 3] * 30_000 + [[good, bad, good]]
+    with pytest.raises(Refusal, match=cause):
+        text.decode_chunk(json.dumps({"samples": rows}), is_complex=isinstance(good, list))
 
 
 @given(json_values, st.booleans())
