@@ -3,10 +3,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-# Every module of benchmarks/ that can be run, but the two baseline servers. One alone: make bench BENCHMARKS=wire
-BENCHMARKS ?= $(filter-out echo volatile,$(basename $(notdir $(shell grep -l __main__ benchmarks/*.py))))
+# The modules of benchmarks/ that run by themselves. The long ones measure quality, faults and soaks.
+RUNNABLE := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
+LONG := $(filter-out __main__ echo volatile paper,$(RUNNABLE))
 
-.PHONY: demo serve test lint format bench paper clean
+.PHONY: demo serve test lint format bench bench-long paper clean
 
 demo: $(VENV)/product
 	$(BIN)/natgrad demo
@@ -27,8 +28,17 @@ format: $(VENV)/group-lint
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+# Every speed in one run; OPTIONS="--seed 1" repeats one. Modules by name: BENCHMARKS="kernels ica_quality"
 bench: $(VENV)/group-bench
-	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+ifdef BENCHMARKS
+	set -e; $(foreach name,$(BENCHMARKS),$(BIN)/python -m \
+		$(if $(filter $(name),$(RUNNABLE)),benchmarks.$(name),benchmarks $(OPTIONS) --sections $(name));)
+else
+	$(BIN)/python -m benchmarks $(OPTIONS)
+endif
+
+bench-long:
+	$(MAKE) bench BENCHMARKS="$(LONG)"
 
 paper: $(VENV)/group-bench
 	$(BIN)/python -m benchmarks.paper

@@ -1,9 +1,9 @@
-"""A bare FastAPI echo under natgrad's own uvicorn options: the floor for any round trip. `wire` starts it."""
+"""A bare FastAPI echo under natgrad's own uvicorn options: the floor for any round trip."""
 
 import socket
 
 import uvicorn
-from fastapi import FastAPI, WebSocket
+from fastapi import FastAPI, Request, Response, WebSocket
 
 from natgrad_service.server import UVICORN_OPTIONS
 
@@ -15,6 +15,18 @@ async def echo(websocket: WebSocket):
     await websocket.accept()
     async for message in websocket.iter_bytes():
         await websocket.send_bytes(message)
+
+
+@app.websocket("/text")
+async def echo_text(websocket: WebSocket):
+    await websocket.accept()
+    async for message in websocket.iter_text():
+        await websocket.send_text(message)
+
+
+@app.post("/http")
+async def echo_body(request: Request):
+    return Response(await request.body(), media_type="application/json")
 
 
 def serve():

@@ -1,166 +1,61 @@
-"""Every kind through every interface, and the service's start and its use of a second core."""
+"""Every kind, size and chunk through every interface, beside its limit: the library plus a bare echo."""
 
-import json
-import subprocess
-import sys
-import tempfile
-import threading
-import time
-from contextlib import ExitStack
-from pathlib import Path
+from itertools import cycle
 
-import httpx
-import numpy as np
-from websockets.sync.client import connect
-
-import natgrad
-from benchmarks.launch import NODE, ROOT, SERVE, launched
+from benchmarks import callers
+from benchmarks.cases import CHUNKS, every_case
+from benchmarks.launch import SERVE, launched
 from benchmarks.report import table
+from benchmarks.timing import median_seconds
 from natgrad_client import Client
 
-SECONDS = 0.25
-SIZES = {
-    "ica": [{"channels": n} for n in (4, 32, 320)],
-    "deconvolution": [{"channels": n} for n in (1, 2, 8)],
-    "iva": [{"channels": n, "sample_rate": 16_000} for n in (2, 3, 8)],
-    "perceptron": [{"inputs": n} for n in (2, 8, 80)],
-    "mlp": [{"inputs": n, "hidden": 8} for n in (2, 8, 80)],
+INTERFACES = {
+    "Binary stream": callers.binary,
+    "JavaScript": callers.javascript,
+    "JSON stream": callers.json_stream,
+    "REST": callers.rest,
+    "`natgrad stream`": callers.pipe,
 }
-INTERFACES = ["Library", "Binary stream", "JavaScript", "JSON stream", "REST"]
-_WARM_ROWS = 2**16
-_IN_NODE = f"""
-import {{ Client }} from "{(ROOT / "clients/web/natgrad.js").as_uri()}";
-import {{ readFileSync }} from "node:fs";
-const [url, id, file] = process.argv.slice(1);
-const values = new Float32Array(new Uint8Array(readFileSync(file)).buffer);
-const stream = await new Client(url).learner(id).stream();
-for (const rows of [32, 1, 32, 4096]) {{  // The first warms up.
-  const [size, times] = [rows * stream.ready.columns, []];
-  for (let at = 0, until = performance.now() + {SECONDS * 1000}; performance.now() < until; at += size) {{
-    const began = performance.now();
-    await stream.process(values.subarray(at % values.length, (at % values.length) + size));
-    times.push(performance.now() - began);
-  }}
-  console.log(times.sort((a, b) => a - b)[times.length >> 1] * 1000);
-}}
-await stream.close();
-"""
-
-random = np.random.default_rng(8)
+_WORST = 10
+_METHOD = (
+    "The median call in µs, with durability on. In brackets, that ÷ its limit: the library's call, plus "
+    "a bare FastAPI echo of the same bytes through the same client library. The caller's own writing and "
+    "parsing of JSON are in neither. An echo returns as much as it got, and a prediction less, so a ratio "
+    "can be below 1."
+)
 
 
-def median_call(call, rows, size):
-    """In microseconds, over successive chunks."""
-    times, until = [], time.perf_counter() + SECONDS
-    for chunk in rows.reshape(-1, size, rows.shape[1]):
-        began = time.perf_counter()
-        call(chunk)
-        times.append(time.perf_counter() - began)
-        if began > until:
-            break
-    return np.median(times) * 1e6
+def _rows(cases, url, echo_url, seconds, found):
+    with Client(url) as client:
+        for case in cases:
+            learner = client.restore("timed", case.snapshot)
+            served = callers.Served(case, learner.id, url, echo_url, seconds)
+            times = {name: caller(served) for name, caller in INTERFACES.items()}
+            learner.delete(force=True)
+            for index, size in enumerate(CHUNKS):
+                (library,) = median_seconds([case.learner().process], cycle(case.chunks(size)), seconds)
+                where, cells = (case.kind, case.size, f"{size:,}"), []
+                for name in INTERFACES:
+                    call, echo = times[name][index]
+                    ratio = call / (library + echo)
+                    cells.append(f"{_shown(call)} ({ratio:.1f})")
+                    found.append((ratio, name, *where, *map(_shown, (call, library, echo))))
+                yield *where, _shown(library), *cells
 
 
-def calls(url, client, kind, settings, folder):
-    learner = natgrad.create({"kind": kind, **settings})
-    columns = learner.layout.columns
-    warm, rows = (
-        random.laplace(size=(2, _WARM_ROWS, columns)) @ random.normal(size=(columns, columns))
-    ).astype("f4")
-    learner.process(warm)
-    served = {name: client.restore(name, learner.snapshot()) for name in ("binary", "node", "json", "rest")}
-    rows.tofile(folder / "rows")
-    command = [*NODE, "--no-warnings", "--input-type=module", "-e", _IN_NODE, url, "node", folder / "rows"]
-    in_node = map(float, subprocess.check_output(command).split()[1:])
-    with ExitStack() as stack:
-        stream = stack.enter_context(served["binary"].stream())
-        http = stack.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=60))
-        text = stack.enter_context(connect(f"ws{url[4:]}/v1/learners/json/stream", proxy=None, max_size=None))
-        text.recv()
-
-        def as_json(chunk):
-            text.send(json.dumps({"samples": chunk.round(3).tolist(), "dtype": "float32"}))
-            return json.loads(text.recv())["signals"]
-
-        def over_http(chunk):
-            return http.post("/v1/learners/rest/process", json={"samples": chunk.round(3).tolist()}).json()[
-                "signals"
-            ]
-
-        for size in (1, 32, 4096):
-            times = [median_call(call, rows, size) for call in (learner.process, stream.process)]
-            times.append(next(in_node))
-            fits = size * columns < 500_000  # As text, more would pass the limit of a message.
-            times += [median_call(call, rows, size) if fits else None for call in (as_json, over_http)]
-            yield kind, columns, size, *("" if each is None else f"{each:,.0f}" for each in times)
+def _shown(seconds):
+    return f"{seconds * 1e6:,.0f}"
 
 
-def rows_a_second(url, snapshot, chunk, streams):
-    done = []
-
-    def feed(name):
-        with Client(url) as client, client.restore(name, snapshot).stream() as stream:
-            barrier.wait()
-            began = time.perf_counter()
-            done.append(sum(len(out.eta) for out in stream.map([chunk] * 30)) / (time.perf_counter() - began))
-
-    barrier = threading.Barrier(streams)
-    threads = [threading.Thread(target=feed, args=(f"heavy-{n}",)) for n in range(streams)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    return sum(done)
-
-
-def two_heavy_streams(url):
-    """Cold 64-channel ICA, whose replay takes far longer than the wire."""
-    chunk = (random.laplace(size=(4096, 64)) @ random.normal(size=(64, 64))).astype("f4")
-    snapshot = natgrad.ICA(64).snapshot()
-    return np.median(
-        [rows_a_second(url, snapshot, chunk, 2) / rows_a_second(url, snapshot, chunk, 1) for _ in range(3)]
+def run(seed, seconds):
+    found = []
+    with launched(*SERVE) as server, launched("benchmarks.echo") as echo:
+        # There are 450 timings here.
+        rows = _rows(every_case(seed), server.url, echo.url, seconds / 3, found)
+        table("Interfaces", ["Kind", "n", "Rows", "Library", *INTERFACES], rows, _METHOD)
+    table(
+        "The worst ratios",
+        ["÷ limit", "Interface", "Kind", "n", "Rows", "Call, µs", "Library", "Echo"],
+        ((f"{ratio:.1f}", *rest) for ratio, *rest in sorted(found, reverse=True)[:_WORST]),
     )
-
-
-def seconds(work, repeats=3):
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return f"{np.median(times):.2f}"
-
-
-def starts(server, folder):
-    def cold():
-        with launched(*SERVE, NUMBA_CACHE_DIR=str(folder / "cache")):
-            pass
-
-    yield (
-        "The command's help",
-        seconds(lambda: subprocess.check_output([sys.executable, "-m", "natgrad_cli", "--help"])),
-    )
-    yield (
-        "`import natgrad_client`",
-        seconds(lambda: subprocess.check_call([sys.executable, "-c", "import natgrad_client"])),
-    )
-    yield "`natgrad serve`, kernels cached", seconds(server.restart)
-    yield "`natgrad serve`, kernels to compile", seconds(cold, repeats=1)
-
-
-def main():
-    with launched(*SERVE) as server, Client(server.url) as client, tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        rows = (
-            row
-            for kind, sizes in SIZES.items()
-            for size in sizes
-            for row in calls(server.url, client, kind, size, folder)
-        )
-        table("Median call, µs", ["Kind", "Columns", "Rows", *INTERFACES], rows)
-        print(f"\nTwo heavy streams: {two_heavy_streams(server.url):.2f} times the rows of one.")
-        table("Start", ["What", "Seconds"], starts(server, folder))
-
-
-if __name__ == "__main__":
-    main()
+    return {}

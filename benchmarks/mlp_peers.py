@@ -1,10 +1,12 @@
-"""The same network under the ordinary gradient: SGD and Adam, a row at a time."""
+"""The same network under the ordinary gradient: SGD and Adam a row at a time, and scikit-learn's."""
 
 import math
 
 import numpy as np
 from numba import njit
+from sklearn.neural_network import MLPRegressor
 
+from benchmarks.report import cpu_seconds
 from natgrad import MLP
 from natgrad.handle import handle_of
 from natgrad.mlp.network import forward, layers, new_network
@@ -12,6 +14,16 @@ from natgrad.mlp.step import REPLAY_ROWS
 
 # Adam's published defaults.
 _FIRST, _SECOND, _EPSILON = 0.9, 0.999, 1e-8
+_TIMED_ROWS = 2**14
+
+
+def sklearn_rate(rows, config):
+    """Rows a second."""
+    model, rows = (
+        MLPRegressor(hidden_layer_sizes=config.hidden, activation="tanh", batch_size=32),
+        rows[:_TIMED_ROWS],
+    )
+    return len(rows) / cpu_seconds(model.partial_fit, rows[:, :-1], rows[:, -1], repeats=2)[0]
 
 
 def descend(x, y, hidden, *, adam, rate, scale, seed, replays=0):

@@ -103,32 +103,13 @@ def speed():
         rows = lesson(FIRST_SEED, 200_000, inputs).rows
         units = [Perceptron(inputs, metric=metric) for metric in ("recursive", "closed_form")]
         ours, closed = (0.2 / cpu_seconds(unit.process, rows, repeats=5)[0] for unit in units)
-        rls, wabbit = (
-            0.02 / cpu_seconds(peers.padasip_rls, rows[:20_000], 1)[0],
-            0.2 / peers.vowpal_wabbit_seconds(rows),
-        )
-        yield (
-            inputs,
-            f"{ours:.2f}",
-            f"{closed:.2f}",
-            f"{rls:.3f}",
-            f"{wabbit:.2f}",
-            f"{ours / rls:.0f}",
-            f"{ours / wabbit:.1f}",
-        )
+        wabbit = 0.2 / peers.vowpal_wabbit_seconds(rows)
+        yield inputs, f"{ours:.2f}", f"{closed:.2f}", f"{wabbit:.2f}", f"{ours / wabbit:.1f}"
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        header = [
-            "Inputs",
-            "Recursive",
-            "Closed form",
-            "padasip RLS",
-            "Vowpal Wabbit",
-            "÷ RLS",
-            "÷ Vowpal Wabbit",
-        ]
+        header = ["Inputs", "Recursive", "Closed form", "Vowpal Wabbit", "÷ Vowpal Wabbit"]
         table("Speed", header, speed())
         table("A fixed teacher", ["Output", "Inputs", "Metric", "Efficiency", "Worst start"], stationary())
         table("Changes and outliers", ["Work", "Result"], changing())

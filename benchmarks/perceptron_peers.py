@@ -10,9 +10,15 @@ from vowpalwabbit import Workspace
 
 from benchmarks.report import cpu_seconds
 
+_TIMED_ROWS = 4096
+
+
+def river_model(rate):
+    return preprocessing.StandardScaler() | linear_model.LinearRegression(optim.SGD(rate), intercept_lr=rate)
+
 
 def river(rows, rate):
-    model = preprocessing.StandardScaler() | linear_model.LinearRegression(optim.SGD(rate), intercept_lr=rate)
+    model = river_model(rate)
     predictions = []
     for *inputs, target in rows.tolist():
         x = dict(enumerate(inputs))
@@ -27,6 +33,11 @@ def padasip_rls(rows, forgetting):
         return padasip.filters.FilterRLS(x.shape[1], mu=forgetting, eps=1e-6, w="zeros").run(rows[:, -1], x)[
             0
         ]
+
+
+def rls_rate(rows, _config):
+    """Rows a second."""
+    return _TIMED_ROWS / cpu_seconds(padasip_rls, rows[:_TIMED_ROWS].astype(float), 1, repeats=2)[0]
 
 
 def vowpal_wabbit_seconds(rows):

@@ -1,5 +1,6 @@
 """Timing and printing, for every benchmark."""
 
+import statistics
 import time
 
 
@@ -13,8 +14,19 @@ def cpu_seconds(function, *arguments, repeats=1):
     return min(times), result
 
 
-def table(title, header, rows):
+def wall_seconds(function, *arguments, repeats=1):
+    """The median wall time of some calls."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function(*arguments)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def table(title, header, rows, method=""):
     """Print rows in Markdown as they come."""
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    above = f"{title}\n\n{method}".strip()
+    print(f"\n### {above}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |".replace(" -", " −"), flush=True)

@@ -14,6 +14,7 @@ from benchmarks.recordings import DATA
 RATE = 16_000
 SECONDS = 30
 NOISE_DB = -50
+SYLLABLE_ROWS = RATE // 4
 
 
 def speech(rng, talkers, seconds):
@@ -73,6 +74,15 @@ def mixed(images):
     """What the microphones hear, with their own noise."""
     x = images.sum(axis=0)
     return x + 10 ** (NOISE_DB / 20) * x.std() * np.random.default_rng(0).normal(size=x.shape)
+
+
+def babble(seed, rows, talkers):
+    """As many microphones, and talkers who need no recording: noise whose level changes by the syllable."""
+    rng = np.random.default_rng(seed)
+    levels = rng.exponential(size=(talkers, rows // SYLLABLE_ROWS + 1)).repeat(SYLLABLE_ROWS, axis=1)
+    voices = levels[:, :rows] * rng.laplace(size=(talkers, rows))
+    responses = simulated_room(rng, talkers, talkers)
+    return mixed(fftconvolve(voices[:, :, None], responses, axes=1)[:, :rows])
 
 
 def aligned(learner, x):
