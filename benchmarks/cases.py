@@ -48,7 +48,7 @@ KINDS = {
         "inputs",
         {"hidden": HIDDEN},
         lambda seed, rows, n: mlp_teachers.lesson(seed, rows, inputs=n).rows,
-        2**15,
+        2**16,
     ),
 }
 

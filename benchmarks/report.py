@@ -1,5 +1,6 @@
 """Timing and printing, for every benchmark."""
 
+import re
 import statistics
 import time
 
@@ -29,4 +30,4 @@ def table(title, header, rows, method=""):
     above = f"{title}\n\n{method}".strip()
     print(f"\n### {above}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
-        print(f"| {' | '.join(map(str, row))} |".replace(" -", " −"), flush=True)
+        print(re.sub(r" -(?=\d|inf)", " −", f"| {' | '.join(map(str, row))} |"), flush=True)
