@@ -28,7 +28,8 @@ format: $(VENV)/group-lint
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-# Every speed in one run; OPTIONS="--seed 1" repeats one. Modules by name: BENCHMARKS="kernels ica_quality"
+# Every speed in one run, which needs Node too. OPTIONS="--seed 1" repeats a run.
+# Modules by name: make bench BENCHMARKS="kernels ica_quality"
 bench: $(VENV)/group-bench
 ifdef BENCHMARKS
 	set -e; $(foreach name,$(BENCHMARKS),$(BIN)/python -m \

@@ -50,7 +50,7 @@ def _shown(seconds):
 def run(seed, seconds):
     found = []
     with launched(*SERVE) as server, launched("benchmarks.echo") as echo:
-        # There are 450 timings here.
+        # Shorter timings than a kernel gets, since there are ten times as many.
         rows = _rows(every_case(seed), server.url, echo.url, seconds / 3, found)
         table("Interfaces", ["Kind", "n", "Rows", "Library", *INTERFACES], rows, _METHOD)
     table(
