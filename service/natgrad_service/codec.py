@@ -16,8 +16,6 @@ from natgrad_service.scheduling import run
 # Rough upper estimates, in seconds.
 _PARSE_BYTE = 20e-9
 _WRITE_VALUE = 60e-9
-# Its shortest digits, 7.038531e-26, give the next float32 to a parser that reads them as a double first.
-_ROUNDED_TWICE = np.uint32(0x15AE43FD).view(np.float32)
 
 
 async def decode_object(body: bytes) -> dict[str, Any]:
@@ -67,9 +65,9 @@ def _array(array: Array) -> bytes:
 
 
 def _block(array: Array) -> bytes:
-    """Each float has the fewest digits that give its bits back in its own dtype."""
-    if array.dtype == np.float32 and (np.abs(array) == _ROUNDED_TWICE).any():
-        array = array.astype(np.float64)
+    """A float is written as the double that it equals, which is what a parser in any language reads."""
+    if array.dtype.kind == "f":
+        array = array.astype(np.float64, copy=False)
     # orjson takes only contiguous arrays, and none without axes.
     return orjson.dumps(
         np.ascontiguousarray(array) if array.ndim else array[()], option=orjson.OPT_SERIALIZE_NUMPY

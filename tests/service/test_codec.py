@@ -37,13 +37,9 @@ def test_large_arrays_keep_their_bits_through_json(shape):
     assert keeps_its_bits(np.random.default_rng(0).normal(size=shape))
 
 
-def test_a_float32_is_written_with_its_shortest_digits():
-    assert written(x=np.array([0.1, 1 / 3], np.float32))["x"] == [0.1, 0.33333334]
-
-
-@pytest.mark.parametrize("pattern", [0x15AE43FD, 0x95AE43FD])
-def test_the_float32_whose_shortest_digits_would_be_rounded_twice_keeps_its_bits(pattern):
-    assert keeps_its_bits(np.array([pattern], np.uint32).view(np.float32))
+def test_a_float32_is_read_as_the_very_same_number_without_a_cast():
+    values = np.array([0.1, 1 / 3, 7.038531e-26], np.float32)
+    assert written(x=values)["x"] == values.tolist()
 
 
 def test_what_json_cannot_hold_is_written_as_null():

@@ -1,5 +1,7 @@
 // The client against a real server with the toy kinds. test_javascript.py starts both.
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { test } from "node:test";
 import { Client, ConnectionLost } from "../../../clients/web/natgrad.js";
 
@@ -98,8 +100,13 @@ test("refusals name their cause", () =>
     await assert.rejects(stream.process([[1, 2]]), { code: "displaced" });
   }));
 
-test("an absent server is named", () =>
-  assert.rejects(new Client("http://127.0.0.1:2").learners(), ConnectionLost));
+test("an absent server is named", async () => {
+  const gone = createServer();
+  await once(gone.listen(0, "127.0.0.1"), "listening");
+  const url = `http://127.0.0.1:${gone.address().port}`;
+  await once(gone.close(), "close");
+  await assert.rejects(new Client(url).learners(), ConnectionLost);
+});
 
 test("a viewer sees the input, and is told of a deletion", async () => {
   const learner = await create({});

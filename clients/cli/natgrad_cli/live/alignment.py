@@ -28,13 +28,16 @@ class Alignment:
 
     def match(self, output: Array, output_start: int) -> Rows | None:
         """The output with its own rows' passed columns and times, less any from before the stretch."""
-        rows = (output_start + np.arange(len(output))) * self._decimation - self._delay - self._first
-        output, rows = output[rows >= 0], rows[rows >= 0]
-        if not self._waiting or not len(rows):
+        step = self._decimation
+        first = output_start * step - self._delay - self._first
+        early = max(0, -(first // step))
+        output, first = output[early:], first + early * step
+        if not self._waiting or not len(output):
             return None
         passed, times, _ = self._waiting
-        done = int(rows[-1]) + 1
+        done = first + (len(output) - 1) * step + 1
         self._first += done
-        self._waiting = Rows(passed[done:], times[done:])
+        self._waiting = Rows(passed[done:], times[done:]) if done < len(times) else None
         lost, self._lost = self._lost, None
-        return Rows(np.hstack([output, passed[rows]]), times[rows], lost)
+        values = np.hstack([output, passed[first:done:step]]) if passed.shape[1] else output
+        return Rows(values, times[first:done:step], lost)

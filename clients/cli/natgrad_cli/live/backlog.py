@@ -66,6 +66,8 @@ class Backlog:
                 taken.append(self._pop())
                 size += taken[-1].values.nbytes
             self._changed.notify_all()
+        if len(taken) == 1:
+            return taken[0]
         values, times, lost = zip(*taken, strict=True)
         return Rows(np.concatenate(values), np.concatenate(times), lost[0])
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from natgrad_cli.live.alignment import Alignment
 from natgrad_cli.live.backlog import Backlog
 from natgrad_cli.live.ends import Rows, Sink, Source
-from natgrad_cli.live.route import Route
+from natgrad_cli.live.route import Route, picker
 from natgrad_cli.live.stopping import stop_on_signals
 from natgrad_cli.problems import Problem
 from natgrad_client import Result, Stream
@@ -24,7 +24,9 @@ _CLOSING_SECONDS = 5
 class Bridge:
     def __init__(self, stream: Stream, route: Route, sink: Sink, gain: float | None) -> None:
         self._stream = stream
-        self._route = route
+        self._output = route.output
+        self._fed, self._passed = picker(route.fed), picker(route.passed)
+        self._kept, self._order = picker(route.kept), picker(route.order)
         self._sink = sink
         too_loud = sink.clips and route.output == "signals" and stream.ready.kind in _UNIT_SCALE_KINDS
         self._gain = gain if gain is not None else _HEADROOM if too_loud else 1
@@ -77,8 +79,8 @@ class Bridge:
             self._stretch = Alignment(stream.position, rows.lost, stream.ready.delay, stream.ready.decimation)
             # Nor does this run follow on from the learner's last.
             gap = stream.position > 0
-        self._stretch.expect(rows.values[:, self._route.passed], rows.times)
-        result = stream.process(rows.values[:, self._route.fed], gap=gap)
+        self._stretch.expect(rows.values[:, self._passed], rows.times)
+        result = stream.process(rows.values[:, self._fed], gap=gap)
         self._rows += len(rows.values)
         for event in result.events:
             log.info("Row %d, %s: %s", event.row, event.code, event.message)
@@ -90,9 +92,8 @@ class Bridge:
             self._emit(self._stretch, self._stream.flush())
 
     def _emit(self, stretch: Alignment, result: Result) -> None:
-        route = self._route
-        if route.output not in result.arrays:
-            raise Problem(f"the learner's settings were changed, and it no longer gives {route.output}")
-        output = result.arrays[route.output][:, route.kept] * self._gain
-        if rows := stretch.match(output, result.output_start):
-            self._sink.write(rows._replace(values=rows.values[:, route.order]))
+        if self._output not in result.arrays:
+            raise Problem(f"the learner's settings were changed, and it no longer gives {self._output}")
+        output = result.arrays[self._output][:, self._kept]
+        if rows := stretch.match(output if self._gain == 1 else output * self._gain, result.output_start):
+            self._sink.write(Rows(rows.values[:, self._order], rows.times, rows.lost))

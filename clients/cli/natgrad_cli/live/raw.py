@@ -44,7 +44,7 @@ class Encoding(NamedTuple):
         if self.full:
             steps = np.rint(limit(values.astype(np.float64)) * self.full + self.zero)
             values = np.minimum(steps, np.iinfo(self.stored).max)
-        return values.astype(self.stored).tobytes()
+        return values.astype(self.stored, copy=False).tobytes()
 
 
 _REAL = {

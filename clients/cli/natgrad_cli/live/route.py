@@ -22,6 +22,12 @@ class Route:
     product: Description
 
 
+def picker(columns: list[int]) -> slice | Array:
+    """A slice where that will do, since it copies nothing."""
+    run = range(columns[0], columns[-1] + 1) if columns else range(0)
+    return slice(run.start, run.stop) if columns == list(run) else np.array(columns)
+
+
 def plan(
     source: Description, fed: list[int], used: list[int], output: str, sample: Array, decimation: int
 ) -> Route:
