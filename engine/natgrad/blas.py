@@ -5,7 +5,7 @@ thread also makes the bits independent of how many cores there are.
 """
 
 import threading
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, ExitStack
 
 import numpy  # noqa: F401  The controller finds only libraries that are loaded.
 from threadpoolctl import ThreadpoolController
@@ -15,26 +15,22 @@ class _OneThread(ContextDecorator):
     """The limit is the whole process's, so the first caller in sets it and the last one out lifts it."""
 
     def __init__(self) -> None:
-        # Their own two calls take a tenth of the time of `limit`, which would show in every frame of IVA.
-        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        self._controller = ThreadpoolController().select(user_api="blas")
         self._lock = threading.Lock()
         self._inside = 0
-        self._usual: list[int] = []
+        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._usual = [library.num_threads for library in self._libraries]
-                for library in self._libraries:
-                    library.set_num_threads(1)
+                self._limit.enter_context(self._controller.limit(limits=1))
             self._inside += 1
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                for library, threads in zip(self._libraries, self._usual, strict=True):
-                    library.set_num_threads(threads)
+                self._limit.close()
 
 
 one_thread = _OneThread()

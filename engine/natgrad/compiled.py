@@ -1,6 +1,8 @@
 """The loop that every built-in kind runs: a kernel takes the rows, and stops wherever Python must act."""
 
 from abc import abstractmethod
+from contextlib import AbstractContextManager
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,22 +20,25 @@ class Compiled(Learner[ConfigT, StateT]):
 
     # The columns and the type of `signals`, which `_initial_state` sets.
     _signals: tuple[int, np.dtype[np.generic]]
+    # What `_attend` runs under. Entering this takes some microseconds.
+    _attending: ClassVar[AbstractContextManager[None]] = one_thread
 
     def _step(self, rows: Array, gap: bool) -> Step:
         if gap:
             self._mark_gap()
-        position, stride, (columns, dtype) = self._position, self._layout.decimation, self._signals
-        emitted = -position // stride - (-position - len(rows)) // stride
+        position, layout, count = self._position, self._layout, len(rows)
+        (columns, dtype), stride = self._signals, layout.decimation
+        emitted = count if stride == 1 else len(range(-position % stride, count, stride))
         arrays: dict[str, Array] = {
             "signals": np.empty((emitted, columns), dtype),
-            "eta": np.empty(len(rows), _ETA),
+            "eta": np.empty(count, _ETA),
         }
-        for name in self._layout.outputs[2:]:  # Any other output is a version of the input.
+        for name in layout.outputs[2:]:  # Any other output is a version of the input.
             arrays[name] = np.empty(rows.shape)
         events: list[Event] = []
         done = 0
         while (done := self._run(rows, done, arrays)) >= 0:
-            with one_thread:
+            with self._attending:
                 events += self._attend(position + done)
         return arrays, events
 

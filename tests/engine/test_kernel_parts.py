@@ -11,11 +11,14 @@ from hypothesis import strategies as st
 from numba import njit
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from natgrad import eta
+from natgrad import ICA, eta
 from natgrad.blas import one_thread
+from natgrad.ica.accuracy import median_cross_talk
 from natgrad.inputs import new_inputs, screen_row, switch_inputs
 from natgrad.matmul import matmul
 from natgrad.simd import padded, zeros
+from natgrad.state import record, scalars
+from natgrad.supervised import fisher
 
 
 @njit
@@ -89,6 +92,56 @@ def test_a_missing_channel_spoils_rows_only_until_it_is_set_aside(dtype):
     x[100:228], x[228:656, 1] = 0, 0
     np.testing.assert_array_equal(rows, x)
     assert inputs.counts.bad == 128
+
+
+def test_a_record_and_its_scalars_share_their_memory():
+    counts = record(rows=3, level=0.5)
+    view = scalars(counts)
+    counts["rows"], view.level = 2**60 + 1, -2.0
+    assert (view.rows, counts["level"]) == (2**60 + 1, -2.0)
+
+
+@njit
+def absorbed(metric, x, ridge, scales, terms):
+    fisher.add_outer(metric, 0.9, 0.1, fisher.solve(metric, x))
+    for turn in range(1, terms):
+        fisher.add_ridge(metric, turn, ridge, scales)
+    fisher.settle(metric)
+
+
+@pytest.mark.parametrize("terms", [1, 2, 3])
+@pytest.mark.parametrize("size", [3, 37, 131])
+def test_pending_terms_settle_into_the_inverse_of_their_sum(size, terms):
+    rng, metric = np.random.default_rng(0), fisher.new_fisher(size)
+    rows, scales = np.zeros((20, padded(size))), rng.uniform(1, 2, size)
+    rows[:, :size] = rng.normal(size=(20, size))
+    inverse, expected = metric.inverse[:, :size], np.eye(size)
+    inverse[:] = expected
+    for x in rows:
+        absorbed(metric, x, 0.3, scales, terms)
+        expected = 0.9 * expected + 0.1 * np.outer(x[:size], x[:size])
+        expected[range(1, terms), range(1, terms)] += 0.3 * scales[1:terms] ** 2
+    np.testing.assert_allclose(inverse, np.linalg.inv(expected), atol=1e-12)
+    np.testing.assert_array_equal(inverse, inverse.T)
+
+
+@pytest.mark.parametrize("rank", [1, 2, 7, 32])
+def test_the_median_cross_talk_is_that_of_all_inverted_hessian_blocks(rank):
+    k = np.random.default_rng(0).uniform(1.1, 4, rank)
+    sums = [
+        sum(np.linalg.inv([[k[i], 1], [1, k[j]]])[0, 0] for j in range(rank) if j != i) for i in range(rank)
+    ]
+    assert median_cross_talk(k) == pytest.approx(sorted(sums)[rank // 2])
+
+
+def test_the_chunk_that_ends_a_warm_up_is_the_one_expected_to_cost_more():
+    ica, costs = ICA(32), []
+    for chunk in np.random.default_rng(0).laplace(size=(100, 8, 32)):
+        costs.append(ica.cost(len(chunk)))
+        ica.process(chunk)
+        if ica.status != "warming_up":
+            break
+    assert max(costs[:-1]) < 1e-3 < costs[-1]
 
 
 def test_blas_has_one_thread_until_the_last_caller_leaves():

@@ -4,7 +4,7 @@ import numpy as np
 
 from natgrad.deconvolution.fir import advanced, convolve, correlate, covariance, lagged, surround
 from natgrad.deconvolution.score import FLAT, LINEAR, PEAKED
-from natgrad.deconvolution.window import Scores, Window, inverse
+from natgrad.deconvolution.window import Scores, Window
 from natgrad.result import Array
 
 # A mixture is nearly Gaussian, and has too little curvature to divide by.
@@ -92,7 +92,8 @@ def best_delay(window: Window, weights: Array, scores: Scores, i: int) -> Array:
     rows = window.x[reach * window.stride :][: (count - 1) * window.stride + window.taps]
     targets = np.lib.stride_tricks.sliding_window_view(target, 2 * reach + 1)
     cross = correlate(targets, rows, window.taps, window.stride) / count
-    fits = cross @ inverse(covariance(rows, window.taps, window.stride) / count, _DELAY_RIDGE)
+    moments = covariance(rows, window.taps, window.stride) / count + _DELAY_RIDGE * np.eye(weights.shape[1])
+    fits = np.linalg.solve(moments.T, cross.T).T
     errors = (np.abs(targets) ** 2).mean(axis=0) - (fits * cross.conj()).sum(axis=1).real
     best = int(errors.argmin())
     chance = _CHANCE * errors[best] * np.sqrt(weights.shape[1]) / count + min(

@@ -129,6 +129,9 @@ class Supervisor:
         counts["due"] = counts["blocks"] + min(8 << min(counts["attempts"], 8), _LONGEST_WAIT)
         counts["stage"], counts["attempts"] = 0, counts["attempts"] + 1
         if found.any():
+            # The rows that many weights were fitted to flatter them. Were that the usual contrast, every
+            # new block would fall short of it, and the source would be given up as lost.
+            scores = scores._replace(contrast=np.maximum(scores.contrast, scores.latest_contrast))
             self._lock(window, weights, scores, found, np.full(len(found), window.symbols))
 
     def _lock(self, window: Window, weights: Array, scores: Scores, found: Array, memory: Array) -> None:

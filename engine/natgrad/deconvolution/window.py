@@ -34,7 +34,8 @@ class Scores(NamedTuple):
     noise: Array
     scatter: Array
     peakedness: Array  # excess kurtosis, in standard errors of a Gaussian's
-    latest_peakedness: Array  # the same over the last HELD_OUT blocks
+    latest_peakedness: Array  # over the last HELD_OUT blocks alone
+    latest_contrast: Array
 
 
 def estimation_error(noise: Array, curvature: Array, config: DeconvolutionConfig) -> Array:
@@ -83,18 +84,23 @@ class Window:
         excess = (np.minimum(moment, SPIKY) - gaussian) * heard
         # A Gaussian's fourth moment has a variance of 24 if it is real, and 4 if it is complex.
         variance = (4 if parts == 2 else 24) / BLOCK
-        peakedness = [
+        peakedness, latest_peakedness = (
             excess[:, first:].sum(axis=1) / np.sqrt(variance * np.maximum(heard[:, first:].sum(axis=1), 1))
             for first in (0, -HELD_OUT)
-        ]
+        )
         sound = heard & ((fourth <= SPIKY) | (shapes == PEAKED)[:, None])
         share = sound / np.maximum(sound.sum(axis=1, keepdims=True), 1)
         power, contrast, curvature, noise, _ = np.einsum("ib,ibk->ki", share, moments)
         scatter = (share * (moments[..., 1] - contrast[:, None]) ** 2).sum(axis=1)
+        latest = sound[:, -HELD_OUT:]
+        latest_contrast = (latest * moments[:, -HELD_OUT:, 1]).sum(axis=1) / np.maximum(latest.sum(axis=1), 1)
         u, e = ((z * sound[..., None]).reshape(len(weights), -1).T for z in (u, e))
         if parts == 1:
             u, e = u.real, e.real
-        return Scores(u, e, np.where(power > 0, power, 1), contrast, curvature, noise, scatter, *peakedness)
+        power = np.where(power > 0, power, 1)
+        return Scores(
+            u, e, power, contrast, curvature, noise, scatter, peakedness, latest_peakedness, latest_contrast
+        )
 
 
 def inverse(matrix: Array, ridge: float) -> Array:

@@ -1,5 +1,6 @@
 """The IVA learner."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class IVA(Compiled[IVAConfig, State]):
         {"channels": 3, "sample_rate": 48_000, "frame": 200, "talkers": 2},
     )
     _fixed = ("schedule.",)
+    _attending = nullcontext()  # The kernel stops at every frame, and only `recall` uses BLAS.
 
     def __init__(
         self, /, channels: int | None = None, sample_rate: float | None = None, **settings: Any

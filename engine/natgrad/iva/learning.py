@@ -12,7 +12,7 @@ from natgrad.iva.steering import align, steer
 from natgrad.iva.watch import compare, leakage
 from natgrad.jit import prepare
 from natgrad.result import Event
-from natgrad.state import copy_state
+from natgrad.state import copy_state, scalars
 
 # Frames replayed for each new one. The step at the end of a pass counts as STEP_COST of them.
 REPLAYS, STEP_COST = 12, 8
@@ -60,6 +60,8 @@ class Learning:
 
     def __init__(self, config: IVAConfig, state: State, handle: State) -> None:
         self.state, self._handle = state, handle
+        self._counts, self._marks = scalars(state.past.counts), scalars(state.watch.marks)
+        self._fit, self._schedule = scalars(state.model.fit), scalars(state.schedule)
         self._hop = config.hop
         self._stretch = min(max(round(config.frames_in(DEFAULT_FRAME_SECONDS) / OVERLAP), 1), _MOST_STRETCH)
         self.period = _PERIOD * self._stretch
@@ -73,46 +75,43 @@ class Learning:
 
     def learn(self, level: float, row: int) -> list[Event]:
         """Learn from the present frame, whose level is given."""
-        state, counts = self.state, self.state.past.counts
+        state, counts = self.state, self._counts
         if state.framing.flaws.sum() > _SPOILED * state.framing.heard.shape[1]:
             return []
-        if level > _SUDDEN * counts["level"] and self._is_click():
+        if level > _SUDDEN * counts.level and self._is_click():
             return []
         weight = self._relative(level)
         if weight < _PAUSE:
             return []
         weight = min(weight, 1.0)
-        watched = state.model.fit["steps"] and counts["stored"] % (_WATCH_EVERY * self._stretch) == 0
+        watched = self._fit.steps and counts.stored % (_WATCH_EVERY * self._stretch) == 0
         events = self._watch(weight, row) if watched else []
-        asked = (
-            _LONGEST * self._stretch
-            if state.schedule["rule"] == AUTO
-            else 1 / (rate(self._handle, self._hop) * self._hop)
-        )
-        counts["age"] = min(counts["age"] + 1, max(asked, _SHORTEST))
-        remember(state, weight, 1 / float(counts["age"]))
+        automatic = self._schedule.rule == AUTO
+        asked = _LONGEST * self._stretch if automatic else 1 / (rate(self._handle, self._hop) * self._hop)
+        counts.age = min(counts.age + 1, max(asked, _SHORTEST))
+        remember(state, weight, 1 / counts.age)
         self._recall()
-        budget = 0 if counts["age"] < WARM_UP else _EAGER_REPLAYS if counts["age"] < _EAGER else REPLAYS
+        budget = 0 if counts.age < WARM_UP else _EAGER_REPLAYS if counts.age < _EAGER else REPLAYS
         while budget > 0:
             budget -= replay(self._handle, budget)
-            if counts["cursor"] == counts["stored"]:
+            if counts.cursor == counts.stored:
                 self.step()
                 budget -= STEP_COST
         return events
 
     def step(self) -> None:
         """End a pass: move the weights, and put them in force."""
-        state, counts = self.state, self.state.past.counts
-        age = counts["age"]
+        state, counts = self.state, self._counts
+        age = counts.age
         np.add(state.tally.covariances, state.past.archive, out=state.model.covariances)
         steer(self._handle, _LEAST_LOADING + _EARLY_LOADING * (_YOUNG / max(age, _YOUNG)) ** 2)
         # Only stored frames have a say in the order, and a few must not overrule a long archive.
-        if counts["stored"] - counts["first"] >= min(age, STORED) / 2:
+        if counts.stored - counts.first >= min(age, STORED) / 2:
             align(self._handle)
         self.publish()
         begin_pass(state)
-        state.model.fit["steps"] += 1
-        state.model.fit["age"] = age
+        self._fit.steps += 1
+        self._fit.age = age
 
     def publish(self) -> None:
         project(self._handle)
@@ -122,15 +121,14 @@ class Learning:
         watch = self.state.watch
         watch.gradient.fill(0)
         watch.curvature.fill(0)
-        watch.marks["evidence"], watch.marks["movement"] = 0.0, 1.0
-        watch.marks["onset"] = self.state.past.counts["stored"]
+        self._marks.evidence, self._marks.movement = 0.0, 1.0
+        self._marks.onset = self._counts.stored
 
     def _recall(self) -> None:
-        state = self.state
-        since = _TRACKING + (state.past.counts["stored"] - state.watch.marks["calm_at"]) / self._stretch
+        since = _TRACKING + (self._counts.stored - self._marks.calm_at) / self._stretch
         if since in _RECALLS:
-            recall(state, restore=since == _RECALLS[-1])
-            begin_pass(state)
+            recall(self.state, restore=since == _RECALLS[-1])
+            begin_pass(self.state)
             self.publish()
 
     def _is_click(self) -> bool:
@@ -140,34 +138,34 @@ class Learning:
 
     def _relative(self, level: float) -> float:
         """A frame's level over the usual one, a geometric mean that it then joins."""
-        counts = self.state.past.counts
-        usual = counts["level"] or level
+        counts = self._counts
+        usual = counts.level or level
         ratio = float(level / usual)
-        counts["seen"] += 1
-        counts["level"] = usual * ratio ** (
-            1 / min(counts["seen"], self._stretch * (_PAUSE_FRAMES if ratio < _PAUSE else _LEVEL_FRAMES))
+        counts.seen += 1
+        counts.level = usual * ratio ** (
+            1 / min(counts.seen, self._stretch * (_PAUSE_FRAMES if ratio < _PAUSE else _LEVEL_FRAMES))
         )
         return ratio
 
     def _watch(self, weight: float, row: int) -> list[Event]:
-        state, marks = self.state, self.state.watch.marks
-        stored, age = state.past.counts["stored"], state.past.counts["age"]
+        state, marks = self.state, self._marks
+        stored, age = self._counts.stored, self._counts.age
         compare(self._handle, weight, _WATCH_EVERY / max(age / self._stretch / 2, _YOUNG))
         if stored % self.period == 0:
-            marks["movement"] = marks["moved"] / marks["power"] if marks["power"] else 1.0
-            marks["moved"] = marks["power"] = 0.0
+            marks.movement = marks.moved / marks.power if marks.power else 1.0
+            marks.moved = marks.power = 0.0
             state.watch.earlier[:] = state.output.filters
         if self._hides:
             self._show_the_loudest()
-        marks["evidence"] = min(max(marks["evidence"] + leakage(self._handle) - self._allowance, 0.0), ALARM)
-        if not marks["evidence"] or age < _SETTLING * self._stretch:
-            marks["evidence"], marks["onset"] = 0.0, stored
-        if marks["evidence"] < ALARM or state.schedule["rule"] != AUTO:
+        marks.evidence = min(max(marks.evidence + leakage(self._handle) - self._allowance, 0.0), ALARM)
+        if not marks.evidence or age < _SETTLING * self._stretch:
+            marks.evidence, marks.onset = 0.0, stored
+        if marks.evidence < ALARM or self._schedule.rule != AUTO:
             return []
         copy_state(state.model, state.previous)
-        forget(state, stored - marks["onset"] + _LEAD * self._stretch, state.model.covariances, _ANCHOR)
+        forget(state, stored - marks.onset + _LEAD * self._stretch, state.model.covariances, _ANCHOR)
         self.unsettle()
-        marks["calm_at"] = stored + _TRACKING * self._stretch
+        marks.calm_at = stored + _TRACKING * self._stretch
         return [Event(row, "change_detected", "The room has changed: learning it afresh.")]
 
     def _show_the_loudest(self) -> None:

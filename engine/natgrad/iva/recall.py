@@ -6,6 +6,7 @@ row is still right. It says which output the talker belongs on, and its long mem
 
 import numpy as np
 
+from natgrad.blas import one_thread
 from natgrad.iva.lanes import joined
 from natgrad.iva.state import Model, State
 from natgrad.result import Array
@@ -30,6 +31,7 @@ def likeness(now: Model, before: Model, bins: int) -> Array:
     return alike
 
 
+@one_thread
 def recall(state: State, restore: bool) -> None:
     """Put the output that best matches an earlier one back in its place and, if `restore`, its memory too."""
     model, previous, archive = state.model, state.previous, state.past.archive

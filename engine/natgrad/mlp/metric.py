@@ -10,7 +10,7 @@ from natgrad.mlp.network import Network, unit_sum
 from natgrad.mlp.sample import Sample, draw
 from natgrad.result import Array
 from natgrad.simd import LANES, element, fma, load, splat, store
-from natgrad.supervised.fisher import Fisher, add_outer
+from natgrad.supervised.fisher import Fisher, add_outer, add_ridge, settled, solve_axis
 
 # G moves with the weights, so it forgets as fast as they do, but keeps this many rows for each parameter.
 _LEAST_MEMORY = 4.0
@@ -29,8 +29,7 @@ def absorb_row(fisher: Fisher, eta: float, leverage: float, scales: Array) -> fl
     add_outer(fisher, 1 - rate, rate, leverage)
     fisher.counts.rows += 1
     if fisher.counts.rows % _RIDGE_ROWS == 0:
-        j = fisher.counts.rows // _RIDGE_ROWS % size
-        add_outer(fisher, 1.0, rate * _RIDGE_ROWS * size * RIDGE * scales[j] ** 2, _solve_axis(fisher, j))
+        add_ridge(fisher, fisher.counts.rows // _RIDGE_ROWS, rate * _RIDGE_ROWS * size * RIDGE, scales)
     return rate
 
 
@@ -47,13 +46,13 @@ def damp(
     unit, turn = divmod(fisher.counts.rows % (hidden * (width + 1)), width + 1)
     if turn == width:
         j = hidden * width + unit
-        weight, value, leverage = hidden * (width + 1) * damping / spread**2, theta[j], _solve_axis(fisher, j)
+        weight, value, leverage = hidden * (width + 1) * damping / spread**2, theta[j], solve_axis(fisher, j)
     else:
         x = sample.rows[draw(sample)]
         for j in range(0, d.size, LANES):
             column = splat(0.0)
             for k in range(width):
-                column = fma(element(x, k), load(fisher.inverse, (unit * width + k, j)), column)
+                column = fma(element(x, k), settled(fisher, unit * width + k, j), column)
             store(d, j, column)
         weight = hidden * (width + 1) * damping / width
         value, leverage = unit_sum(theta, unit, x, width), unit_sum(d, unit, x, width)
@@ -61,11 +60,3 @@ def damp(
     for j in range(0, d.size, LANES):
         store(theta, j, fma(pull, load(d, j), load(theta, j)))
     add_outer(fisher, 1.0, rate * weight, leverage)
-
-
-@jit
-def _solve_axis(fisher: Fisher, j: int) -> float:
-    """`solve` for the j-th unit vector."""
-    for k in range(0, fisher.d.size, LANES):
-        store(fisher.d, k, load(fisher.inverse, (j, k)))
-    return float(fisher.d[j])

@@ -10,14 +10,15 @@ from natgrad.mlp.config import MLPConfig
 from natgrad.result import Array
 from natgrad.simd import zeros
 from natgrad.state import NEVER, Record, record, require_range
+from natgrad.supervised.fisher import GOLDEN
 
 # Rows before the network starts, and rows kept: so many for each feature, and at least.
 _START_EACH, _LEAST_START = 3, 32
 _KEPT_EACH, _LEAST_KEPT = 4, 256
 # Every new row has at least one chance in this many of being kept, so that the sample follows the stream.
 _SLOWEST = 32
-# Odd multipliers near 2³² / φ and 2³² / √2, whose multiples scatter evenly.
-_KEEPING, _DRAWING = 2654435761, 3037000493
+# Odd and near 2³² / √2, so that the rows drawn have nothing to do with those kept.
+_DRAWING = 3037000493
 
 
 class Sample(NamedTuple):
@@ -44,7 +45,7 @@ def check_sample(sample: Sample, started: bool) -> None:
 def keep(sample: Sample, x: Array, target: float) -> None:
     """Reservoir sampling."""
     seen, size = sample.counts.seen, len(sample.rows)
-    slot = seen if seen < size else (seen * _KEEPING >> 12) % min(seen + 1, _SLOWEST * size)
+    slot = seen if seen < size else (seen * GOLDEN >> 12) % min(seen + 1, _SLOWEST * size)
     sample.counts.seen += 1
     if slot < size:
         sample.targets[slot] = target

@@ -15,7 +15,7 @@ from natgrad.result import Array
 from natgrad.simd import LANES, fma, load, splat, store, total
 from natgrad.state import Record
 from natgrad.supervised.features import Features, admit, push_target, take_row
-from natgrad.supervised.fisher import Fisher, solve
+from natgrad.supervised.fisher import Fisher, settle, solve
 from natgrad.supervised.noise import believe
 from natgrad.supervised.rates import guarded_eta
 
@@ -79,6 +79,7 @@ def step(state: State, chunk: Array, t: int, signals: Array, eta: Array) -> int:
                 push, loss = _descend(state, x, residual, leverage)
                 rate = absorb_row(fisher, progress.eta, leverage, state.scales)
                 damp(fisher, network, sample, noise.variance, progress.spread, progress.eta, rate)
+                settle(fisher)
                 if turn == 0:
                     wild = noise.wild
                     _set_eta(state, push, loss)

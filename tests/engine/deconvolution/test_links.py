@@ -44,6 +44,13 @@ def test_the_score_is_chosen_from_the_data(size, kind, shape, limit, seed):
     assert equaliser.health()["scores"] == [shape] * size
 
 
+def test_a_long_filter_keeps_the_sources_that_it_has_overfitted():
+    x, channel, _ = link(205, 65_000, 8, "laplace")
+    equaliser = Deconvolution(8)
+    assert {event.code for event in equaliser.process(x).events} == {"acquired"}
+    assert isi(equaliser.filters, channel) < -20
+
+
 @pytest.mark.parametrize("kind", ["16qam", "laplace"])
 def test_the_reported_isi_is_within_2_db_of_the_truth(kind):
     x, channel, _ = link(203, 30_000, 2, kind)
