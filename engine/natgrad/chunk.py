@@ -37,7 +37,7 @@ class Layout:
         if rows.ndim != 2 or rows.shape[1] != self.columns:
             rows = self._reshape(rows)
         view = rows.view()
-        view.setflags(False)  # `write`, which takes twice as long by name.
+        view.setflags(write=False)
         return view
 
     def _convert(self, rows: Array) -> Array:

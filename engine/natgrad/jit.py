@@ -26,6 +26,11 @@ def inline(function: F) -> F:
     return cast("F", njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
 
 
+def splice(function: F) -> F:
+    """A large part with one caller. Compiled apart, it and all that it calls would be optimised twice."""
+    return cast("F", njit(function, inline="always", **_OPTIONS))
+
+
 def kernel(function: F) -> F:
     """An entry point from Python, cached on disk."""
     # Numba checks only a kernel's own file for changes. A digest of the engine and of the kernel's own

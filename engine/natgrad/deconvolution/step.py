@@ -9,7 +9,7 @@ from natgrad.deconvolution.refinement import descend, gather, judge, rate, resti
 from natgrad.deconvolution.score import BLOCK, FEWEST
 from natgrad.deconvolution.state import OFFSET_EVIDENCE, State
 from natgrad.inputs import LARGEST, screen_row
-from natgrad.jit import jit, kernel
+from natgrad.jit import jit, kernel, splice
 from natgrad.matmul import matmul
 from natgrad.result import Array
 from natgrad.simd import element, rows_of
@@ -62,7 +62,7 @@ def _take(state: State, chunk: Array, t: int, eta: Array) -> int:
         for j in range(channels):
             quadrature = element(chunk, (t, 2 * j + 1)) if parts == 2 else 0.0
             row[np.uint64(j)] = complex(element(chunk, (t, j * parts)), quadrature)
-        good, heard = screen_row(inputs, staged, np.int64(0), row), False
+        good, heard = screen_row(inputs, staged, 0, row), False
         for j in range(channels):
             heard |= element(row, j) != 0
         quiet = 0 if heard else min(quiet + 1, QUIET)
@@ -83,7 +83,7 @@ def _take(state: State, chunk: Array, t: int, eta: Array) -> int:
     return t
 
 
-@jit
+@splice
 def _end_block(state: State, under: Array) -> bool:
     """Learn from a full block, and start the next. True if the supervisor is needed."""
     counts, outputs, scratch, line = state.counts, state.outputs, state.scratch, state.line

@@ -7,7 +7,7 @@ import numpy as np
 
 from natgrad.eta import AMARI, AUTO
 from natgrad.inputs import LARGEST
-from natgrad.jit import inline, kernel
+from natgrad.jit import inline, kernel, splice
 from natgrad.perceptron.activation import BIPOLAR, LINEAR, LOGISTIC, activate, slopes
 from natgrad.perceptron.closed_form import ClosedForm, solve_closed
 from natgrad.perceptron.race import Race, judge, whiten
@@ -102,7 +102,7 @@ def first_improbable(chunk: Array) -> int:
     return -1
 
 
-@inline
+@splice
 def _learn(state: State, target: float, output: float, residuals: Vector) -> None:
     """w ← w + η r f′ G⁻¹x / (1 + η f′² xᵀG⁻¹x). The divisor keeps any η from overshooting the row."""
     features, fisher, race, unit = state.features, state.fisher, state.race, state.unit

@@ -148,17 +148,19 @@ def settle(fisher: Fisher) -> None:
     """Apply one to three pending terms. The inverse stays exactly symmetric, which keeps it stable."""
     inverse, terms, counts = fisher.inverse, fisher.scratch.terms, fisher.scratch.counts
     count, growth, counts.terms = counts.terms, fisher.scratch.growths[0], 0
+    if count == 1:
+        for k in range(len(inverse)):
+            a = -element(terms, (0, k))
+            for j in range(0, inverse.shape[1], LANES):
+                store(inverse, (k, j), fma(a, load(terms, (0, j)), load(inverse, (k, j))) * growth)
+        return
     for j in range(0, inverse.shape[1] if count == 2 else 0, LANES):
         store(terms, (2, j), 0.0)
     for k in range(len(inverse)):
         a, b, c = -element(terms, (0, k)), -element(terms, (1, k)), -element(terms, (2, k))
-        if count == 1:
-            for j in range(0, inverse.shape[1], LANES):
-                store(inverse, (k, j), fma(a, load(terms, (0, j)), load(inverse, (k, j))) * growth)
-        else:
-            for j in range(0, inverse.shape[1], LANES):
-                first = fma(a, load(terms, (0, j)), load(inverse, (k, j))) * growth
-                store(inverse, (k, j), fma(c, load(terms, (2, j)), fma(b, load(terms, (1, j)), first)))
+        for j in range(0, inverse.shape[1], LANES):
+            first = fma(a, load(terms, (0, j)), load(inverse, (k, j))) * growth
+            store(inverse, (k, j), fma(c, load(terms, (2, j)), fma(b, load(terms, (1, j)), first)))
 
 
 @jit
