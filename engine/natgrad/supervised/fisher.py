@@ -67,9 +67,9 @@ def open_parameters(fisher: Fisher, scales: Array, prior: float) -> None:
 def solve(fisher: Fisher, x: Array) -> float:
     """d = G⁻¹ x, with no term pending. Gives x · d."""
     inverse, d, size = fisher.inverse, fisher.d, len(fisher.inverse)
-    panel, products = size if size < _LARGE else _PANEL, splat(0.0)
-    for first in range(0, size, panel):
-        last, products = min(first + panel, size), splat(0.0)
+    last, products = 0, splat(0.0)
+    while last < size:
+        first, last, products = last, size if size < _LARGE else min(last + _PANEL, size), splat(0.0)
         for j in range(0, d.size, LANES):
             s0 = s1 = s2 = s3 = splat(0.0)
             if first:
@@ -106,7 +106,7 @@ def absorb(fisher: Fisher, power: float, leverage: float, scales: Array) -> None
         settle(fisher)
 
 
-@jit
+@inline
 def add_outer(fisher: Fisher, keep: float, weight: float, leverage: float) -> None:
     """G ← keep × G + weight × x xᵀ, for the x just solved. Only the first term of a row may have keep < 1."""
     pending, n = fisher.scratch, fisher.scratch.counts.terms
