@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Iterable
 
+from pydantic_core import to_json
+
 from natgrad.registry import AnyLearner
 from natgrad_service.protocol.chunks import Event
 from natgrad_service.protocol.messages import Trace, TracePoint
@@ -12,10 +14,8 @@ MAX_EVENTS = 256
 # Asking for health costs more than a small chunk does, so it is not done for each.
 _FIRST_SPACING = 256
 
-
-def _packed(point: TracePoint) -> tuple[int, str]:
-    """As objects, the points of a few hundred learners would stall every stream in each full collection."""
-    return point.position, point.model_dump_json()
+# A point's row, and its JSON. As objects, the points would take ten times the memory.
+_Point = tuple[int, bytes]
 
 
 class History:
@@ -23,7 +23,8 @@ class History:
 
     def __init__(self, learner: AnyLearner, earlier: Trace | None = None) -> None:
         self._learner = learner
-        self._points = [*map(_packed, earlier.points[: MAX_POINTS - 1] if earlier else [self._now()])]
+        kept = earlier.points[: MAX_POINTS - 1] if earlier else ()
+        self._points = [(point.position, to_json(point)) for point in kept] or [self._now()]
         # An imported learner goes on at the spacing that it would have reached here.
         self._spacing = max(_FIRST_SPACING, 2 * learner.position // MAX_POINTS)
         self._due = learner.position + self._spacing
@@ -33,7 +34,7 @@ class History:
         self._events.extend(events)
         if position < self._due:
             return
-        self._points.append(_packed(self._now()))
+        self._points.append(self._now())
         if len(self._points) == MAX_POINTS:
             del self._points[1::2]
             self._spacing = (position - self._points[0][0]) // len(self._points)
@@ -42,11 +43,12 @@ class History:
     def trace(self) -> Trace:
         """It always ends at the present."""
         now = self._now()
-        earlier = [TracePoint.model_validate_json(point) for at, point in self._points if at < now.position]
-        return Trace(points=[*earlier, now], events=list(self._events))
-
-    def _now(self) -> TracePoint:
-        learner = self._learner
-        return TracePoint(
-            position=learner.position, eta=learner.eta, status=learner.status, health=learner.health()
+        points = [*(point for point in self._points if point[0] < now[0]), now]
+        return Trace(
+            points=[TracePoint.model_validate_json(text) for _, text in points], events=list(self._events)
         )
+
+    def _now(self) -> _Point:
+        learner, position = self._learner, self._learner.position
+        fields = {"position": position, "eta": learner.eta, "status": learner.status}
+        return position, to_json(fields | {"health": learner.health()})
