@@ -3,11 +3,19 @@
 from natgrad.eta import AUTO, next_eta
 from natgrad.ica.drift import energies_of, weigh_drift
 from natgrad.ica.highpass import settle_mean
-from natgrad.ica.monitor import inverse_sizes, is_burst, is_stray, is_surprising, normalise, weigh_suspicion
+from natgrad.ica.monitor import (
+    inverse_sizes,
+    is_burst,
+    is_stray,
+    is_surprising,
+    normalise,
+    weigh_suspicion,
+)
 from natgrad.ica.newton import invert_hessian, newton_step, rescale
 from natgrad.ica.past import RECENT_ROWS, Past, remember
+from natgrad.ica.routine import is_check_due
 from natgrad.ica.score import apply_score, count_distinct, fit_score, tame
-from natgrad.ica.state import ONLINE, REPLAYING, WARMING, Core, Model, Scratch, Solver
+from natgrad.ica.state import LARGEST_WEIGHT, ONLINE, REPLAYING, WARMING, Core, Model, Scratch, Solver
 from natgrad.jit import jit
 from natgrad.matmul import matmul
 from natgrad.result import Array
@@ -24,22 +32,21 @@ _SHARP = 2.5
 # The score, the Hessian and the scales change slowly, so they are refitted at one step in so many.
 _REFIT_STEPS = 4
 _SCORE_ROWS = 16384.0
-# A real recording is replayed until the reservoir holds one row in so many: its rows are redundant,
-# and the Hessian blocks describe it too poorly for one online step to do.
-_SPARSEST = 16
+# A restart begins with thousands of rows and weights that only whiten them. At the usual pace of a few
+# components, they would trail their data for long enough to look like a drift.
+_FIRST_STEPS, _FIRST_QUOTA = 256, 64.0
 # η never falls below 1 / this, so even a drift too slow to be detected is followed.
 _LONGEST_MEMORY = 2.0**22
 
 
 @jit
-def plan_block(model: Model, solver: Solver, capacity: int) -> None:
+def plan_block(model: Model, solver: Solver, past: Past) -> None:
     """Set η and the number of replay steps for the next block."""
-    fit, plan, schedule = model.fit, solver.plan, solver.schedule
+    fit, plan, schedule, capacity = model.fit, solver.plan, solver.schedule, len(past.reservoir)
     separated = fit.ideal > 0 and count_distinct(model.score.curvature, fit.rank) == fit.rank
     # Components that still look Gaussian after this many rows each are taken to be so.
     settled = separated or (fit.ideal > 0 and fit.age >= 1024 * fit.rank)
-    replayed = fit.age >= capacity * (1 if settled else _SPARSEST)
-    if fit.phase == REPLAYING and (schedule.rule != AUTO or replayed):
+    if fit.phase == REPLAYING and (schedule.rule != AUTO or (settled and fit.age >= capacity)):
         fit.phase = ONLINE
     plan.holding &= fit.phase != ONLINE
     learning = fit.phase != WARMING and not schedule.frozen
@@ -50,6 +57,9 @@ def plan_block(model: Model, solver: Solver, capacity: int) -> None:
         quota = min(0.7 * fit.rank**2, 6.0 * fit.rank, max(96.0, 4.0 * fit.rank - 32), 2**14 / fit.rank)
         if separated and fit.memory > 256 * fit.rank:
             quota, plan.gain = min(quota, _SETTLED_STEPS), _SETTLED_GAIN
+        restarted = past.counts.usable_from > 0
+        if restarted and model.score.counts.fits * _REFIT_STEPS < _FIRST_STEPS:
+            quota = max(quota, _FIRST_QUOTA)
         plan.quota = int(quota * min(1.0, capacity / fit.memory)) + 1
 
 
@@ -114,6 +124,8 @@ def learn_block(core: Core) -> None:
     past, model, solver, scratch = core.past, core.model, core.solver, core.scratch
     fit, plan, y = model.fit, solver.plan, solver.y
     rows, clock = len(y), past.counts.clock
+    if not solver.schedule.frozen and is_check_due(fit, clock + rows, y[0], len(past.reservoir)):
+        plan.review_at = clock + rows
     tame(y, fit.rank)
     _gradient(model, scratch, y)
     burst = solver.schedule.rule == AUTO and not plan.holding and _judge(core)
@@ -170,5 +182,5 @@ def _is_sound(weights: Array) -> bool:
     broken = splat(False)
     for c in range(len(weights)):
         for i in range(0, weights.shape[1], LANES):
-            broken |= ~(abs(load(weights, (c, i))) < 1e36)
+            broken |= ~(abs(load(weights, (c, i))) < LARGEST_WEIGHT)
     return not any_lane(broken)

@@ -16,7 +16,7 @@ from natgrad.simd import LANES, any_lane, fma, load, maximum, splat, store, tota
 from natgrad.state import Record, record
 
 # A stream whose usual dispersion is below this is close to the model: independent rows and sources.
-_IDEAL = 1.6
+IDEAL = 1.6
 # One that has long been so stays ideal for this many blocks, so that a change cannot pass for its nature.
 _MOST_CREDIT = 128
 ALARM_ROWS = 384
@@ -108,7 +108,7 @@ def is_surprising(monitor: Record, fit: Record, dispersion: float, shape: float,
     pace = 1 / min(fit.judged, _USUAL_BLOCKS)
     ratio = max(dispersion, 0.5) / fit.usual
     fit.usual = max(1.0, fit.usual * ratio ** (max(pace, 0.125) if ratio < 0.5 else pace))
-    fit.ideal = min(fit.ideal + 1, _MOST_CREDIT) if fit.usual < _IDEAL else max(fit.ideal - 1, 0)
+    fit.ideal = min(fit.ideal + 1, _MOST_CREDIT) if fit.usual < IDEAL else max(fit.ideal - 1, 0)
     fit.shape += pace * rise
     fit.shape_spread += pace * ((1 - pace) * rise * rise - fit.shape_spread)
     return False

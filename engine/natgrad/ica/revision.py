@@ -10,7 +10,17 @@ from natgrad.ica.drift import clear_windows
 from natgrad.ica.monitor import ALARM_ROWS
 from natgrad.ica.past import RECENT_ROWS, keep_only, latest
 from natgrad.ica.score import forget_score
-from natgrad.ica.state import ONLINE, REPLAYING, WARMING, Core, Model, block_rows, new_model, warm_up_rows
+from natgrad.ica.state import (
+    LARGEST_WEIGHT,
+    ONLINE,
+    REPLAYING,
+    WARMING,
+    Core,
+    Model,
+    block_rows,
+    new_model,
+    warm_up_rows,
+)
 from natgrad.ica.subspace import Subspace, align, find_subspace, mixing_of
 from natgrad.result import Array, Event
 from natgrad.simd import zeros
@@ -80,12 +90,13 @@ class Reviser:
         return self.latest(RECENT_ROWS)
 
     def subspace(self, rows: Array) -> Subspace | None:
-        """That of the active channels, unless the rows are too few, have overflowed or hold nothing."""
+        """That of the active channels, unless the rows are too few, too faint, overflowed or empty."""
         active = self.active
         if len(rows) < self.warm_up or not len(active) or not np.isfinite(rows).all():
             return None
         found = find_subspace(rows[:, active], self.core.sensors.raw[:, active], self.config.outputs)
-        return found if len(found.whitening) else None
+        # A rotation of the whitening, and the learning that follows, need room to grow.
+        return found if 0 < np.abs(found.whitening).max(initial=0) < LARGEST_WEIGHT / 100 else None
 
     def is_worth_keeping(self) -> bool:
         """Whether online steps from these weights will beat a fresh start with replay."""
@@ -107,7 +118,7 @@ class Reviser:
         """Put weights for these channels in force."""
         model, solver, rank = self.core.model, self.core.solver, self.fit["rank"]
         model.weights[:] = model.basis[:] = model.probe[:] = 0
-        model.weights[channels, : len(unmixing)] = unmixing.T
+        model.weights[channels, : len(unmixing)] = unmixing.T.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
         model.basis[channels, : len(unmixing)] = basis
         model.probe[channels] = probe
         solver.published[:] = solver.fast[:] = model.weights

@@ -21,6 +21,8 @@ from natgrad.state import Record, record
 # WARMING gathers rows to whiten. REPLAYING solves the batch problem on the reservoir as it grows.
 # ONLINE takes one step for each new block, which by Theorem 2 keeps up with the batch solution.
 WARMING, REPLAYING, ONLINE = range(3)
+# Weights are in force as float32, which ends at 3e38. Any that reach this have failed.
+LARGEST_WEIGHT = 1e36
 
 
 class Model(NamedTuple):

@@ -15,7 +15,9 @@ from natgrad.inputs import PATIENCE
 from natgrad.jit import jit, kernel
 from natgrad.matmul import matmul
 from natgrad.result import Array
-from natgrad.simd import LANES, load, store
+from natgrad.simd import LANES, load, maximum, minimum, store
+
+_LOUDEST = float(np.finfo(np.float32).max)
 
 
 @kernel
@@ -30,7 +32,7 @@ def step(
     counts, plan, block = past.counts, solver.plan, len(solver.y)
     if plan.revised:
         remember(past, counts.clock - plan.adopt, plan.adopt, plan.adopt)
-        plan_block(model, solver, len(past.reservoir))
+        plan_block(model, solver, past)
         plan.done = counts.fill * plan.quota // block
         plan.revised = plan.adopt = 0
     while t < len(eta):
@@ -39,6 +41,7 @@ def step(
         rows, verdict = _gather(core, singles, doubles, t, room, cleaned)
         y = solver.y[counts.fill : counts.fill + rows]
         matmul(room[:rows, : plan.channels], solver.published, y)
+        _saturate(y)
         _emit(y, verdict, plan.eta, signals[t : t + rows], eta[t : t + rows])
         t += rows
         counts.fill += rows - (verdict != GOOD)
@@ -51,7 +54,7 @@ def step(
                 learn_block(core)
             counts.clock += block
             counts.fill = 0
-            plan_block(model, solver, len(past.reservoir))
+            plan_block(model, solver, past)
             alarmed = core.drift.counts.factor > 0 or monitor.suspicion >= monitor.alarm
             if counts.clock >= plan.review_at or plan.failed or (alarmed and plan.eta > 0):
                 return t
@@ -98,6 +101,14 @@ def _gather(
         if verdict != GOOD or counts.switch_due:
             return taken + 1, verdict
     return len(room), verdict
+
+
+@jit
+def _saturate(y: Array) -> None:
+    """Weights that suit a faint signal overflow on a loud one, and its outputs must stay finite."""
+    for t in range(len(y)):
+        for i in range(0, y.shape[1], LANES):
+            store(y, (t, i), maximum(minimum(load(y, (t, i)), _LOUDEST), -_LOUDEST))
 
 
 @jit

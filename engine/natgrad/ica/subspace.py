@@ -116,19 +116,21 @@ def without_channels(mixing: Array, remaining: Array) -> tuple[Array, list[int]]
     return ((right[:rank].T / singular[:rank]) @ left[:, :rank].T / sizes)[kept], kept
 
 
+def entropies(outputs: Array) -> Array:
+    """An upper bound on each column's entropy: the best of Laplace, Gaussian and exp(−y⁶) densities."""
+    size = np.abs(outputs) + 1e-30
+    square = size * size
+    bounds = [
+        np.log(size.mean(axis=0)) + 1.693,
+        np.log(square.mean(axis=0)) / 2 + 1.419,
+        np.log((square * square * square).mean(axis=0)) / 6 + 1.083,
+    ]
+    return np.asarray(np.min(bounds, axis=0))
+
+
 def dependence(unmixing: Array, basis: Array, rows: Array) -> float:
     """The mutual information of the outputs in nats, up to a constant that depends on the rows alone."""
-    size = np.abs(rows @ unmixing.T) + 1e-30
-    square = size * size
-    # Each of Laplace, Gaussian and exp(−y⁶) densities bounds an entropy from above.
-    entropies = np.minimum.reduce(
-        [
-            np.log(size.mean(axis=0)) + 1.693,
-            np.log(square.mean(axis=0)) / 2 + 1.419,
-            np.log((square * square * square).mean(axis=0)) / 6 + 1.083,
-        ]
-    )
-    return float(entropies.sum() - np.linalg.slogdet(unmixing @ basis)[1])
+    return float(entropies(rows @ unmixing.T).sum() - np.linalg.slogdet(unmixing @ basis)[1])
 
 
 def correlatedness(outputs: Array) -> float:

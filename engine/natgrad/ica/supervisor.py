@@ -1,15 +1,20 @@
 """Decides the rare events at which the kernel stops: the end of a warm-up, a change, a drift.
 
-These come a few times in a stream and need LAPACK, so they are NumPy. Each is tied to a row.
+These are thousands of rows apart and need LAPACK, so they are NumPy. Each is tied to a row.
 """
 
 import numpy as np
 
+from natgrad.eta import AUTO
+from natgrad.ica import audit
+from natgrad.ica.audit import PART_ROWS
 from natgrad.ica.channels import set_aside, switch_channels
 from natgrad.ica.drift import clear_windows
-from natgrad.ica.monitor import ALARM_ROWS
+from natgrad.ica.handover import consider_hand_over
+from natgrad.ica.monitor import ALARM_ROWS, IDEAL
 from natgrad.ica.past import RECENT_ROWS, keep_only
 from natgrad.ica.revision import NEVER, Reviser
+from natgrad.ica.routine import AUDIT_PERIOD, FEW, HAND_OVER_PERIOD
 from natgrad.ica.score import forget_score
 from natgrad.ica.screening import GRACE, SMALLEST
 from natgrad.ica.state import ONLINE, REPLAYING, WARMING
@@ -30,22 +35,19 @@ _LEAST_ROWS_EACH = 48
 _LEAST_REAL_ROWS, _LEAST_BIOSIGNAL_SECONDS, _LEAST_SOUND_SECONDS, _SOUND_RATE = 8192, 240, 4, 6000
 # Nats of correlation for each output, above which old weights no longer fit a real recording.
 _CHANGE_NATS = 0.45
-# Up to this rank a block has too few pairs to show every change, so longer parts are audited now and then.
-_FEW, _AUDIT_PERIOD, _AUDIT_ROWS = 3, 4096, 1024
-# A change leaves two outputs this correlated, by a share of the louder that is no mere error of the weights.
-_CHANGE_CORRELATION, _LEAST_LEAK = 0.25, 0.015
+# Rows with less redundancy than this are not those of a real recording.
+_WHITE = 1.2
 
 
 def due_at(reviser: Reviser) -> int:
-    """The clock of the next routine review."""
+    """The clock of the next review that has been put off. The kernel calls for the routine ones."""
     marks = reviser.marks
     if reviser.core.solver.schedule["frozen"]:
         return NEVER
     if reviser.fit["phase"] == WARMING:
         return int(marks["start_at"])
     verdict_at = marks["verdict_at"] if reviser.core.monitor["alarm"] == NEVER else NEVER
-    audit_at = (reviser.clock // _AUDIT_PERIOD + 1) * _AUDIT_PERIOD if reviser.fit["rank"] <= _FEW else NEVER
-    return int(min(marks["subspace_at"], marks["trial_at"], verdict_at, audit_at))
+    return int(min(marks["subspace_at"], marks["trial_at"], verdict_at))
 
 
 def thaw(reviser: Reviser) -> None:
@@ -57,7 +59,7 @@ def thaw(reviser: Reviser) -> None:
 
 
 def review(reviser: Reviser) -> None:
-    """Do the most urgent thing that is due. Any other waits for the next block."""
+    """Do the most urgent thing that is due, which any other waits a block for, and the routine checks."""
     core, marks, clock = reviser.core, reviser.marks, reviser.clock
     if core.sensors.counts["switch_due"]:
         switch_channels(reviser)
@@ -84,8 +86,10 @@ def review(reviser: Reviser) -> None:
         (_try_given if reviser.plan["holding"] else _try_fallback)(reviser)
     elif clock >= marks["subspace_at"]:
         _refresh_subspace(reviser)
-    elif reviser.fit["rank"] <= _FEW and reviser.fit["ideal"] and not reviser.plan["holding"]:
+    if clock % AUDIT_PERIOD == 0 and reviser.fit["phase"] != WARMING and not reviser.plan["holding"]:
         _audit(reviser)
+    if clock % HAND_OVER_PERIOD == 0 and reviser.fit["phase"] == REPLAYING:
+        consider_hand_over(reviser)
 
 
 def _start(reviser: Reviser) -> None:
@@ -97,8 +101,10 @@ def _start(reviser: Reviser) -> None:
         reviser.marks["retried"], sensors.counts["grace"] = 1, GRACE
         reviser.warm_up_again()
         return
-    for channel in active[np.abs(rows[:, active]).max(axis=0, initial=0) < SMALLEST].tolist():
-        set_aside(reviser, channel)
+    faint = np.abs(rows[:, active]).max(axis=0, initial=0) < SMALLEST
+    if not faint.all():  # What befalls all channels at once is no channel's fault.
+        for channel in active[faint].tolist():
+            set_aside(reviser, channel)
     subspace = reviser.subspace(rows) if reviser.is_worth_keeping() else None
     if subspace and len(subspace.whitening) == reviser.fit["rank"]:
         # The channel that has joined brought nothing new.
@@ -125,26 +131,26 @@ def _judge_suspicion(reviser: Reviser) -> None:
 
 
 def _audit(reviser: Reviser) -> None:
-    """Outputs that were independent, and have now been correlated for longer than a burst, are a change."""
-    unmixing, least = reviser.unmixing().T, max(_LEAST_LEAK, 4 / (reviser.fit["memory"] + 1) ** 0.5)
+    """Outputs that have been off scale, or mixed, for longer than a burst are a change."""
 
-    def leaks(rows: Array) -> bool:
-        y = rows @ unmixing
-        products = y.T @ y
-        powers = products.diagonal()
-        bar = np.maximum(
-            _CHANGE_CORRELATION * np.sqrt(np.outer(powers, powers)), least * np.maximum.outer(powers, powers)
-        )
-        return bool(np.triu(np.abs(products) > bar, 1).any())
+    def outputs(rows: int) -> Array:
+        # Each output is contiguous, which makes sums over the rows several times faster.
+        return np.asarray(reviser.unmixing() @ reviser.latest(rows).T).T
 
-    if not leaks(reviser.latest(_AUDIT_ROWS)):
+    fit, patience = reviser.fit, int(reviser.core.monitor["patience"])
+    newest, longest_burst, span = outputs(PART_ROWS), min(patience, RECENT_ROWS - 2 * PART_ROWS), 0
+    if len(newest) < PART_ROWS or reviser.core.solver.schedule["rule"] != AUTO:
         return
-    rows, span = reviser.latest(RECENT_ROWS)[::-1], _AUDIT_ROWS
-    while span < len(rows) and leaks(rows[span : span + _AUDIT_ROWS]):
-        span += _AUDIT_ROWS
-    if span >= min(reviser.core.monitor["patience"], RECENT_ROWS - _AUDIT_ROWS):
-        # The oldest part may begin before the change.
-        _change(reviser, span - _AUDIT_ROWS)
+    # A fast stream may wait longer for a verdict, unless its dispersion hints at a change.
+    period = AUDIT_PERIOD * max(patience // RECENT_ROWS, 1)
+    due = fit["rank"] <= FEW and (reviser.clock % period == 0 or fit["usual"] >= IDEAL)
+    if audit.is_off_scale(newest):
+        span = audit.rows_off_scale(outputs(RECENT_ROWS), longest_burst)
+    elif due and audit.look_dependent(newest) and (fit["ideal"] or audit.redundancy(newest) < _WHITE):
+        # A real recording is left out, since other weights fit any few seconds of it better.
+        span = audit.rows_unseparated(outputs(RECENT_ROWS), fit["memory"], longest_burst)
+    if span:
+        _change(reviser, span - PART_ROWS)  # The oldest part may begin before the change.
 
 
 def _change(reviser: Reviser, rows_ago: int) -> None:
@@ -249,14 +255,21 @@ def _try_fallback(reviser: Reviser) -> None:
     comparable = (records.fallback_active == reviser.core.sensors.active).all()
     if not comparable or reviser.clock > reviser.marks["saved_at"] + _TRIAL_PERIOD:
         return
-    if (
-        records.fallback.fit["rank"] == reviser.fit["rank"]
-        and _advantage(reviser, records.fallback.weights, reviser.core.model.weights, _TRIAL_ROWS) > 0
-    ):
+    if records.fallback.fit["rank"] == reviser.fit["rank"] and _fits_again(reviser, records.fallback.weights):
         reviser.report("change_reverted", "The earlier weights fit again, and are back in force.")
         reviser.revert()
     else:
         reviser.marks["trial_at"] = reviser.clock + _TRIAL_ROWS
+
+
+def _fits_again(reviser: Reviser, weights: Array) -> bool:
+    # Among few components wrong weights can win a short trial: by luck, or while one source sounds alone.
+    few = reviser.fit["rank"] <= FEW
+    rows = int(reviser.core.monitor["patience"]) // 4 if few else _TRIAL_ROWS
+    if not _advantage(reviser, weights, reviser.core.model.weights, rows) > 0:
+        return False
+    outputs = reviser.latest(_TRIAL_ROWS) @ reviser.in_use(weights)
+    return not (audit.is_off_scale(outputs) or (few and audit.look_dependent(outputs)))
 
 
 def _advantage(reviser: Reviser, weights: Array, rival: Array, count: int) -> float:

@@ -1,7 +1,10 @@
 """Changes and drifts of the mixing are followed; bursts are not."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
+from scipy import signal
 
 from benchmarks.measures import cross_talk, tracking_error
 from benchmarks.mixtures import mixture, rotating, sources
@@ -13,14 +16,47 @@ def codes(out):
     return [event.code for event in out.events]
 
 
-@pytest.mark.parametrize(("channels", "uniform"), [(2, 2), (3, 0)])
+@pytest.mark.parametrize(("channels", "uniform"), [(2, 0), (2, 1), (2, 2), (3, 0)])
 def test_among_few_channels_a_change_is_found_too(channels, uniform):
     for seed in range(16):
         rng, ica = np.random.default_rng(seed), ICA(channels)
         s, (old, new) = sources(rng, 50_000, channels, uniform), rng.normal(size=(2, channels, channels))
         assert "change_detected" not in codes(ica.process(s[:25_123] @ old))
-        assert "change_detected" in codes(ica.process(s[25_123:] @ new))
+        assert codes(ica.process(s[25_123:] @ new)) == ["change_detected"]
         assert cross_talk(ica.unmixing, new.T) < -25
+
+
+@pytest.mark.parametrize("before", [5000, 60_000])
+@pytest.mark.parametrize("uniform", [0, 1, 2])
+@pytest.mark.parametrize("gains", [(1, 1), (3, 3), (0.1, 1), (10, 0.2)])
+def test_a_change_that_leaves_two_outputs_uncorrelated_is_followed(gains, uniform, before):
+    """A turn by 45° is a saddle, where there is no gradient."""
+    rng, (x, old), ica = np.random.default_rng(0), mixture(206, before, 2, uniform), ICA(2)
+    new = old @ np.diag(gains) @ np.array([[1, 1], [-1, 1]]) / np.sqrt(2)
+    ica.process(x)
+    ica.process(sources(rng, 25_000, 2, uniform) @ new.T)
+    assert cross_talk(ica.unmixing, new) < -30
+
+
+@pytest.mark.parametrize("channels", [2, 3])
+@pytest.mark.parametrize("kind", ["skewed", "heavy-tailed", "swelling together", "humming", "Gaussian"])
+def test_among_few_channels_steady_sources_are_no_change(kind, channels):
+    for seed in range(4):
+        rng, shape = np.random.default_rng(seed), (60_000, channels)
+        s = {
+            "skewed": rng.exponential(size=shape),
+            "heavy-tailed": rng.standard_t(3, shape),
+            "swelling together": rng.laplace(size=shape) * rng.uniform(0.3, 2, (300, 1)).repeat(200, axis=0),
+            "humming": np.c_[signal.square(1.5 * np.arange(60_000)), rng.laplace(size=shape)[:, 1:]],
+            "Gaussian": rng.normal(size=shape),
+        }[kind]
+        assert "change_detected" not in codes(ICA(channels).process(s @ rng.normal(size=(channels,) * 2)))
+
+
+def test_hum_in_three_channels_of_a_real_recording_is_no_change():
+    x, rate, _ = biosignal("openbci8")
+    for chosen in combinations(range(8), 3):
+        assert "change_detected" not in codes(ICA(3, sample_rate=rate).process(x[:, chosen]))
 
 
 @pytest.mark.parametrize("before", [100_000, 1_000_000])
@@ -83,9 +119,10 @@ def test_sources_that_fall_silent_are_no_change(rate):
     assert cross_talk(ica.unmixing, mixing * s.std(axis=0)) < -38
 
 
-def test_the_old_weights_return_after_a_burst_too_long_to_wait_for():
-    (x, mixing), ica = mixture(204, 60_000, 8), ICA(8)
-    x[45_000:57_000] += 20 * np.random.default_rng(0).normal(size=(12_000, 8))
+@pytest.mark.parametrize("channels", [3, 8])
+def test_the_old_weights_return_after_a_burst_too_long_to_wait_for(channels):
+    (x, mixing), ica = mixture(204, 60_000, channels), ICA(channels)
+    x[45_000:57_000] += 20 * np.random.default_rng(0).normal(size=(12_000, channels))
     assert codes(ica.process(x)) == ["change_detected", "change_reverted"]
     assert cross_talk(ica.unmixing, mixing) < -37
 

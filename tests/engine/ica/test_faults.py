@@ -133,6 +133,30 @@ def test_learning_pauses_in_digital_silence(rate):
     assert cost(ica, mixing, x, mixing, rate) < 1
 
 
+@pytest.mark.parametrize("channels", [2, 8])
+@pytest.mark.parametrize(
+    ("decades", "away", "back"), [(-40, 100_000, 0), (-60, 50_000, 20_000), (28, 20_000, 0), (-12, 0, 0)]
+)
+def test_a_stream_that_fades_or_swells_stays_finite_and_is_separated_on_its_return(
+    decades, away, back, channels, rate
+):
+    path = [np.zeros(10_000), np.linspace(0, decades, away), np.full(20_000, decades)]
+    gains = 10 ** np.concatenate([*path, np.linspace(decades, 0, back), np.zeros(ROWS)])
+    (x, mixing), ica = mixture(311, len(gains), channels), ICA(channels, sample_rate=rate)
+    for chunk in np.split(x * gains[:, None], len(x) // 500):
+        signals = ica.process(chunk).signals
+        assert np.isfinite(signals).all() and np.isfinite(ica.unmixing).all()
+    assert cross_talk(ica.unmixing, mixing) < -30
+    np.testing.assert_allclose(np.abs(signals).mean(axis=0), 0.8, rtol=0.3)
+
+
+def test_outputs_that_would_overflow_saturate(rate):
+    x, _ = mixture(312, 6000, 4)
+    ica, _ = run(x[:5000] * 1e-20, rate)
+    sizes = np.abs(ica.process(x[5000:] * 1e25).signals)
+    assert sizes.max() == np.finfo(np.float32).max
+
+
 def test_after_a_gap_a_new_offset_does_not_ring(rate):
     x, _ = mixture(310, 6000, 4)
     ica, _ = run(x[:5000], rate)

@@ -47,6 +47,23 @@ def test_separation_is_near_the_cramer_rao_bound(channels, rows, uniform, bound)
     assert cross_talk(learned(x).unmixing, mixing) < bound
 
 
+@pytest.mark.parametrize("channels", [8, 32])
+def test_coloured_sources_go_on_improving_once_the_reservoir_is_full(channels):
+    """Six times the rows are worth 7.8 dB."""
+    x, mixing = mixture(112, 240_000, channels)
+    x = signal.lfilter([1], [1, -0.7], x, axis=0)
+    ica = learned(x[:40_000])
+    early = cross_talk(ica.unmixing, mixing)
+    assert not ica.process(x[40_000:]).events
+    assert cross_talk(ica.unmixing, mixing) < early - 6
+    assert ica.health()["cross_talk_db"] == pytest.approx(cross_talk(ica.unmixing, mixing), abs=2)
+
+
+def test_sources_that_are_too_nearly_gaussian_for_online_steps_stay_in_replay():
+    x, mixing = mixture(113, 300_000, 16)
+    assert cross_talk(learned(signal.lfilter([1], [1, -0.87], x, axis=0)).unmixing, mixing) < -13
+
+
 def test_an_ill_conditioned_mixing_makes_no_difference():
     x, mixing = mixture(102, 30_000, 8)
     left, _, right = np.linalg.svd(mixing)
