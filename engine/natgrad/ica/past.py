@@ -63,7 +63,9 @@ def latest(past: Past, rows: int, block: int) -> Array:
     """Up to `rows` of the latest usable rows in whole blocks, oldest first."""
     clock = past.counts["clock"]
     first = max(clock - min(rows, RECENT_ROWS - block), past.counts["usable_from"])
-    return past.recent.take(np.arange(first, clock) % RECENT_ROWS, axis=0)
+    start = first % RECENT_ROWS
+    stop = start + clock - first
+    return np.concatenate([past.recent[start:stop], past.recent[: max(stop - RECENT_ROWS, 0)]])
 
 
 def keep_only(past: Past, first: float, last: float, block: int) -> None:

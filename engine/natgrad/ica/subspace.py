@@ -119,13 +119,14 @@ def without_channels(mixing: Array, remaining: Array) -> tuple[Array, list[int]]
 def entropies(outputs: Array) -> Array:
     """An upper bound on each column's entropy: the best of Laplace, Gaussian and exp(−y⁶) densities."""
     size = np.abs(outputs) + 1e-30
-    square = size * size
+    scale = size.mean(axis=0)
+    square = (size / scale) ** 2  # Or the sixth power would overflow.
     bounds = [
-        np.log(size.mean(axis=0)) + 1.693,
+        np.full_like(scale, 1.693),
         np.log(square.mean(axis=0)) / 2 + 1.419,
         np.log((square * square * square).mean(axis=0)) / 6 + 1.083,
     ]
-    return np.asarray(np.min(bounds, axis=0))
+    return np.asarray(np.log(scale) + np.min(bounds, axis=0))
 
 
 def dependence(unmixing: Array, basis: Array, rows: Array) -> float:

@@ -105,7 +105,8 @@ def _start(reviser: Reviser) -> None:
     if not faint.all():  # What befalls all channels at once is no channel's fault.
         for channel in active[faint].tolist():
             set_aside(reviser, channel)
-    subspace = reviser.subspace(rows) if reviser.is_worth_keeping() else None
+    keep = reviser.is_worth_keeping() and not audit.is_off_scale(rows @ reviser.unmixing().T)
+    subspace = reviser.subspace(rows) if keep else None
     if subspace and len(subspace.whitening) == reviser.fit["rank"]:
         # The channel that has joined brought nothing new.
         reviser.install(reviser.unmixing()[:, reviser.active], subspace.basis, reviser.active, subspace.probe)
@@ -145,7 +146,9 @@ def _audit(reviser: Reviser) -> None:
     period = AUDIT_PERIOD * max(patience // RECENT_ROWS, 1)
     due = fit["rank"] <= FEW and (reviser.clock % period == 0 or fit["usual"] >= IDEAL)
     if audit.is_off_scale(newest):
-        span = audit.rows_off_scale(outputs(RECENT_ROWS), longest_burst)
+        if span := audit.rows_off_scale(outputs(RECENT_ROWS), longest_burst):
+            # The filters may still ring from a far louder past, so only fresh rows will do.
+            reviser.core.past.counts["usable_from"] = reviser.clock
     elif due and audit.look_dependent(newest) and (fit["ideal"] or audit.redundancy(newest) < _WHITE):
         # A real recording is left out, since other weights fit any few seconds of it better.
         span = audit.rows_unseparated(outputs(RECENT_ROWS), fit["memory"], longest_burst)
