@@ -32,10 +32,10 @@ _ANGLES = np.linspace(0, np.pi, 64, endpoint=False)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-def is_off_scale(outputs: Array) -> bool:
-    """Whether all outputs are far too loud, or all far too quiet."""
+def is_off_scale(outputs: Array, factor: float = GAIN_RANGE) -> bool:
+    """Whether all outputs are too loud by this factor, or all too quiet."""
     sizes = np.abs(outputs).sum(axis=0)
-    return bool(sizes.min() > len(outputs) * GAIN_RANGE or sizes.max() < len(outputs) / GAIN_RANGE)
+    return bool(sizes.min() > len(outputs) * factor or sizes.max() < len(outputs) / factor)
 
 
 def rows_off_scale(outputs: Array, longest_burst: int) -> int:

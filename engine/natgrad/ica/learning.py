@@ -35,6 +35,8 @@ _SCORE_ROWS = 16384.0
 # A restart begins with thousands of rows and weights that only whiten them. At the usual pace of a few
 # components, they would trail their data for long enough to look like a drift.
 _FIRST_STEPS, _FIRST_QUOTA = 256, 64.0
+# The change may also be still under way, and the scale follows it only so far in a pass.
+_LATER_QUOTA = 12.0
 # η never falls below 1 / this, so even a drift too slow to be detected is followed.
 _LONGEST_MEMORY = 2.0**22
 
@@ -57,9 +59,9 @@ def plan_block(model: Model, solver: Solver, past: Past) -> None:
         quota = min(0.7 * fit.rank**2, 6.0 * fit.rank, max(96.0, 4.0 * fit.rank - 32), 2**14 / fit.rank)
         if separated and fit.memory > 256 * fit.rank:
             quota, plan.gain = min(quota, _SETTLED_STEPS), _SETTLED_GAIN
-        restarted = past.counts.usable_from > 0
-        if restarted and model.score.counts.fits * _REFIT_STEPS < _FIRST_STEPS:
-            quota = max(quota, _FIRST_QUOTA)
+        if past.counts.usable_from > 0:  # It has restarted.
+            first = model.score.counts.fits * _REFIT_STEPS < _FIRST_STEPS
+            quota = max(quota, _FIRST_QUOTA if first else _LATER_QUOTA)
         plan.quota = int(quota * min(1.0, capacity / fit.memory)) + 1
 
 

@@ -24,6 +24,8 @@ from natgrad.result import Array
 
 # After a change the old weights are tried on each so many new rows, for so long.
 _TRIAL_ROWS, _TRIAL_PERIOD = 1024, 65536
+# They fit only if their outputs are within this factor of the usual size.
+_TRIAL_GAIN = 10.0
 # Given weights stay in force until the learner's own stand for this many rows, unless they fit worse.
 _HOLD_ROWS = 16384
 # A sudden drift that would shorten the memory by this factor is a change.
@@ -35,6 +37,8 @@ _LEAST_ROWS_EACH = 48
 _LEAST_REAL_ROWS, _LEAST_BIOSIGNAL_SECONDS, _LEAST_SOUND_SECONDS, _SOUND_RATE = 8192, 240, 4, 6000
 # Nats of correlation for each output, above which old weights no longer fit a real recording.
 _CHANGE_NATS = 0.45
+# Rows whose steps are less than this share of their size hold little but a filter's memory of a louder past.
+_DROWNED = 0.01
 # Rows with less redundancy than this are not those of a real recording.
 _WHITE = 1.2
 
@@ -161,11 +165,15 @@ def _change(reviser: Reviser, rows_ago: int) -> None:
     reviser.report("change_detected", "The mixing has changed, so learning starts again.", rows_ago=rows_ago)
     reviser.save_fallback()
     # The filters still hold the old mixing, as an offset here and perhaps as a false dimension.
-    rows = len(reviser.latest(max(rows_ago - reviser.block, reviser.warm_up)))
-    places = np.arange(clock - rows, clock) % RECENT_ROWS
-    core.past.recent[places] -= core.past.recent[places].sum(axis=0) / max(rows, 1)
-    core.sensors.counts["primed"] = 0
-    reviser.restart(rows)
+    rows = reviser.latest(max(rows_ago - reviser.block, reviser.warm_up)).astype(np.float64)
+    if np.abs(np.diff(rows, axis=0)).sum() <= _DROWNED * np.abs(rows).sum():
+        reviser.fit["memory"] = reviser.block  # The weights are not worth keeping either.
+        reviser.warm_up_again()
+    else:
+        places = np.arange(clock - len(rows), clock) % RECENT_ROWS
+        core.past.recent[places] -= core.past.recent[places].mean(axis=0)
+        core.sensors.counts["primed"] = 0
+        reviser.restart(len(rows))
     reviser.marks["changed_at"], reviser.marks["trial_at"] = clock, clock + _TRIAL_ROWS
     reviser.marks["subspace_at"] = clock + max(reviser.warm_up, 2 * _TRIAL_ROWS)
 
@@ -272,7 +280,7 @@ def _fits_again(reviser: Reviser, weights: Array) -> bool:
     if not _advantage(reviser, weights, reviser.core.model.weights, rows) > 0:
         return False
     outputs = reviser.latest(_TRIAL_ROWS) @ reviser.in_use(weights)
-    return not (audit.is_off_scale(outputs) or (few and audit.look_dependent(outputs)))
+    return not (audit.is_off_scale(outputs, _TRIAL_GAIN) or (few and audit.look_dependent(outputs)))
 
 
 def _advantage(reviser: Reviser, weights: Array, rival: Array, count: int) -> float:

@@ -135,7 +135,8 @@ def test_learning_pauses_in_digital_silence(rate):
 
 @pytest.mark.parametrize("channels", [2, 8])
 @pytest.mark.parametrize(
-    ("decades", "away", "back"), [(-40, 100_000, 0), (-60, 50_000, 20_000), (28, 20_000, 0), (-12, 0, 0)]
+    ("decades", "away", "back"),
+    [(-40, 100_000, 0), (-60, 50_000, 20_000), (28, 20_000, 0), (-12, 0, 0)],
 )
 def test_a_stream_that_fades_or_swells_stays_finite_and_is_separated_on_its_return(
     decades, away, back, channels, rate
@@ -148,6 +149,15 @@ def test_a_stream_that_fades_or_swells_stays_finite_and_is_separated_on_its_retu
         assert np.isfinite(signals).all() and np.isfinite(ica.unmixing).all()
     assert cross_talk(ica.unmixing, mixing) < -30
     np.testing.assert_allclose(np.abs(signals).mean(axis=0), 0.8, rtol=0.3)
+
+
+def test_a_filters_memory_of_a_louder_past_does_not_cost_the_rank(rate):
+    path = [np.zeros(10_000), np.linspace(0, 10, 20_000), np.full(5000, 10), np.linspace(10, 0, 20_000)]
+    gains = 10 ** np.concatenate([*path, np.zeros(ROWS)])
+    x, mixing = mixture(128, len(gains), 8)
+    ica, _ = run(x * gains[:, None], rate)
+    assert ica.rank == 8
+    assert cross_talk(ica.unmixing, mixing) < -25
 
 
 def test_outputs_that_would_overflow_saturate(rate):
