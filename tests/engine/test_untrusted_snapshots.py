@@ -98,20 +98,18 @@ def test_a_forged_value_is_refused_with_its_cause(config, name, value, cause):
         natgrad.restore(forged(config, name, value))
 
 
-def test_ica_is_restored_while_a_fading_stream_overflows_its_weights_and_then_recovers():
-    overflowed = False
-    for seed in range(6):  # Whether they overflow hangs on the rounding of float32's smallest numbers.
+def test_ica_is_restored_while_a_stream_fades_to_the_end_of_float32_and_then_recovers():
+    for seed in range(6):
         ica, mixing = natgrad.ICA(3, sample_rate=128), np.random.default_rng(seed).normal(size=(3, 3))
         x = samples(ica, 30_000) @ mixing
         with np.errstate(all="ignore"):
             for chunk in [1e-26 * x[:9000], *np.array_split(1e-40 * x, 10)]:
                 ica.process(chunk)
-                overflowed |= not np.isfinite(ica.unmixing).all()
+                assert np.isfinite(ica.unmixing).all()
                 ica = natgrad.restore(ica.snapshot())
             ica.process(np.tile(x, (2, 1)))
         gains = np.sort(np.abs(ica.unmixing @ mixing.T))
         assert (gains[:, -2] < 0.1 * gains[:, -1]).all()
-    assert overflowed
 
 
 def test_given_weights_that_underflow_do_not_make_a_snapshot_unreadable():

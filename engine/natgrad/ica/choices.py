@@ -8,10 +8,10 @@ from natgrad.ica.artefacts import HISTORY_RATE, blink_evidence, reference_eviden
 from natgrad.ica.config import Clean, ICAConfig
 from natgrad.ica.past import RECENT_ROWS
 from natgrad.ica.removal import ADRIFT
-from natgrad.ica.revision import NEVER, Reviser
+from natgrad.ica.revision import Reviser
 from natgrad.result import Array
 from natgrad.simd import zeros
-from natgrad.state import Record, record
+from natgrad.state import NEVER, Record, record
 
 # UNBOUND waits for its index to exist. SEARCHING is suspended. MATCHED has found a component in weights
 # that are still young, and must go on matching. FOLLOWING lets its pattern move as the weights improve.

@@ -7,7 +7,7 @@ are right, as they are for independent sources of any colour.
 
 import numpy as np
 
-from natgrad.ica.newton import expected_cross_talk
+from natgrad.ica.accuracy import median_cross_talk
 from natgrad.ica.revision import Reviser
 from natgrad.ica.state import ONLINE
 
@@ -24,7 +24,7 @@ def consider_hand_over(reviser: Reviser) -> None:
     stored, capacity = max(past.counts["stored"], 1), len(past.reservoir)
     # The weights' error is that of the rows in memory, plus that of drawing a sample from them.
     variance = fit["usual"] / fit["memory"] + max(1 / stored - 1 / fit["memory"], 0)
-    found = expected_cross_talk(reviser.core.model.score.curvature[: fit["rank"]]) * variance < _FOUND
+    found = median_cross_talk(reviser.core.model.score.curvature[: fit["rank"]]) * variance < _FOUND
     if fit["age"] >= _SPARSEST * capacity or (stored == capacity and found and _are_independent(reviser)):
         # η = 1 / memory is efficient only if the memory is the rows that the weights are worth.
         fit["phase"], fit["memory"] = ONLINE, min(fit["memory"], max(reviser.block, fit["usual"] / variance))

@@ -64,10 +64,3 @@ def rescale(step: Array, levels: Array, rate: float) -> None:
     """Fill the diagonal, which draws each component's mean |y| towards LEVEL."""
     for i in range(len(step)):
         step[i, i] = 2 * rate * (levels[i] - LEVEL) / (levels[i] + LEVEL)
-
-
-def expected_cross_talk(curvature: Array) -> float:
-    """The median component's cross-talk × the rows learned, from the inverse of the Hessian blocks."""
-    k = np.maximum(curvature.astype(np.float64), 1 + 1e-4)
-    variances = k / (k * k[:, None] - 1)
-    return float(np.sort(variances.sum(axis=1) - variances.diagonal())[len(k) // 2])

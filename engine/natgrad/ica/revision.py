@@ -24,9 +24,7 @@ from natgrad.ica.state import (
 from natgrad.ica.subspace import Subspace, align, find_subspace, mixing_of
 from natgrad.result import Array, Event
 from natgrad.simd import zeros
-from natgrad.state import Record, copy_state, record
-
-NEVER = 2**62
+from natgrad.state import NEVER, Record, copy_state, record
 
 
 class Records(NamedTuple):

@@ -13,7 +13,7 @@ from natgrad.ica.drift import clear_windows
 from natgrad.ica.handover import consider_hand_over
 from natgrad.ica.monitor import ALARM_ROWS, IDEAL
 from natgrad.ica.past import RECENT_ROWS, keep_only
-from natgrad.ica.revision import NEVER, Reviser
+from natgrad.ica.revision import Reviser
 from natgrad.ica.routine import AUDIT_PERIOD, FEW, HAND_OVER_PERIOD
 from natgrad.ica.score import forget_score
 from natgrad.ica.screening import GRACE, SMALLEST
@@ -21,6 +21,7 @@ from natgrad.ica.state import ONLINE, REPLAYING, WARMING
 from natgrad.ica.subspace import Subspace, align, correlatedness, dependence
 from natgrad.inputs import PATIENCE
 from natgrad.result import Array
+from natgrad.state import NEVER
 
 # After a change the old weights are tried on each so many new rows, for so long.
 _TRIAL_ROWS, _TRIAL_PERIOD = 1024, 65536

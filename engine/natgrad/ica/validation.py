@@ -10,11 +10,11 @@ import numpy as np
 from natgrad.ica.choices import FOLLOWING, MATCHED, UNBOUND, UNUSED, Choices
 from natgrad.ica.config import Clean
 from natgrad.ica.monitor import ALARM_ROWS
-from natgrad.ica.revision import NEVER, Reviser
+from natgrad.ica.revision import Reviser
 from natgrad.ica.screening import GRACE
 from natgrad.ica.state import ONLINE, WARMING
 from natgrad.inputs import LARGEST
-from natgrad.state import require_among, require_range
+from natgrad.state import NEVER, require_among, require_range
 
 FIXED = (
     "core.sensors.unmixed",

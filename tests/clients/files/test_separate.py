@@ -8,6 +8,7 @@ from scipy import signal
 
 import natgrad
 from benchmarks import measures, mixtures, radio, rooms
+from benchmarks.measures import cross_talk
 from natgrad_cli.demo.room import RATE
 from tests.clients.files.scenes import leakage_db, switched, talkers
 
@@ -40,8 +41,9 @@ def test_a_long_coloured_recording_is_separated_as_well_as_by_the_stream_and_its
     y, said = run.on(x, "separate")
     ica = natgrad.ICA(8)
     ica.process(x[:160_000])
-    streamed = leakage_db(x[:2000] @ ica.unmixing.T, sources[:2000])
-    assert leakage_db(y[:2000], sources[:2000]) < streamed + 0.5
+    # As the sources' gains in each output, since removing a running mean also filters them a little.
+    written, mixing = (np.linalg.lstsq(sources[:150_000], rows[:150_000])[0].T for rows in (y, x))
+    assert cross_talk(written, np.eye(8)) < min(cross_talk(ica.unmixing, mixing) + 0.5, -32)
     assert onsets(said) == [pytest.approx(160_000, abs=20)]
 
 

@@ -80,7 +80,7 @@ class Cleaning:
 
     def _blocks(self) -> Iterator[Block]:
         job = self._job
-        lessons = self._lessons = job.lessons(self._settings, self._columns, self._causal)
+        lessons = self._lessons = job.lessons(self._settings, self._columns)
         chunks = self._as_streamed(lessons) if self._causal else self._by_stretch(lessons)
         places = [self._columns.index(column) for column in self._cleaned]
         # If nothing else is to be kept, the file need not be read again.

@@ -77,8 +77,8 @@ class Job:
         if len(events) > _MOST_EVENTS:
             self.say(f"{len(events) - _MOST_EVENTS} more such events followed.")
 
-    def lessons(self, settings: dict[str, Any], columns: list[int], causal: bool) -> Lessons:
-        return Lessons(self.host, settings, self.recording.only(columns), self.bar, self.scratch, causal)
+    def lessons(self, settings: dict[str, Any], columns: list[int]) -> Lessons:
+        return Lessons(self.host, settings, self.recording.only(columns), self.bar, self.scratch)
 
     def write(self, blocks: Iterable[Block], columns: list[Column], stride: int = 1) -> Glance:
         """Open the output before the first block is made, so that a bad name is refused before the work."""

@@ -13,8 +13,6 @@ from natgrad_cli.files.progress import Bar
 from natgrad_cli.formats.recording import Recording
 
 _TRACE_POINTS = 2000
-# Every so many rows, more than its reservoir holds, an ICA with this little cross-talk stops replaying.
-_HAND_OVER_ROWS, _HAND_OVER_DB = 2**16, -15
 
 
 @dataclass(eq=False)
@@ -57,20 +55,13 @@ class Lessons:
     """
 
     def __init__(
-        self,
-        host: Host,
-        settings: dict[str, Any],
-        recording: Recording,
-        bar: Bar,
-        scratch: Path,
-        causal: bool = False,
+        self, host: Host, settings: dict[str, Any], recording: Recording, bar: Bar, scratch: Path
     ) -> None:
         """`recording` has the learner's columns alone. Snapshots are kept in `scratch`."""
         self.scratch = scratch
         self.host, self.settings, self.recording, self.bar = host, settings, recording, bar
         self.history = History.of(recording.rows)
         self._models: dict[int, Model] = {}
-        self._hands_over = not causal and settings["kind"] == "ica" and settings["eta"]["rule"] == "auto"
 
     def stream(self, name: str) -> Iterator[tuple[Array, Any]]:
         """The first pass: each chunk with its result, and at last no rows with the flush of any delay."""
@@ -99,16 +90,9 @@ class Lessons:
         return self._models.__getitem__
 
     def _feed(self, learner: Running, stop: int) -> Iterator[tuple[Array, Any]]:
-        while (start := learner.position) < stop:
-            if self._hands_over and start % _HAND_OVER_ROWS == 0 and _has_found_the_sources(learner):
-                # Replay keeps a stream at the batch solution at every row, and is most of its cost. Here only
-                # the end counts, which one step a block reaches as well. Any other rule ends the replay.
-                learner.update(eta={"rule": "inverse_time"})
-                learner.update(eta=self.settings["eta"])
-            end = min(start - start % _HAND_OVER_ROWS + _HAND_OVER_ROWS, stop)
-            for block in self.recording.blocks(start, end):
-                yield block.values, learner.process(block.values, gap=block.gap)
-                self.bar.advance(len(block.values))
+        for block in self.recording.blocks(learner.position, stop):
+            yield block.values, learner.process(block.values, gap=block.gap)
+            self.bar.advance(len(block.values))
 
     def _keep(self, learner: Running) -> None:
         row, weights = learner.position, {}
@@ -118,8 +102,3 @@ class Lessons:
         else:
             path.write_bytes(learner.snapshot())
         self._models[row] = Model(row, learner.status, learner.health(), weights, path)
-
-
-def _has_found_the_sources(ica: Running) -> bool:
-    """η is 1 / the rows that it remembers, which are few soon after a change."""
-    return bool(0 < ica.eta < 2 / _HAND_OVER_ROWS and ica.health()["cross_talk_db"] <= _HAND_OVER_DB)

@@ -45,7 +45,7 @@ class Separation:
 
     def _signals(self) -> Iterator[Array]:
         job = self._job
-        lessons = self._lessons = job.lessons(self._settings, job.recording.signals, self._causal)
+        lessons = self._lessons = job.lessons(self._settings, job.recording.signals)
         if self._causal:
             delay = natgrad.create(self._settings).delay if self._kind != "ica" else 0
             signals = (result.signals for _, result in lessons.stream("Separating"))
