@@ -26,6 +26,7 @@ from natgrad_service.protocol.chunks import Chunk
 ARRIVAL_SECONDS = 20
 NEIGHBOUR_SECONDS = 15
 SETTLING_SECONDS = 5
+_IMPORTS_AT_ONCE = 4
 _BULK = crowd.POOL.reshape(-1, 4096, crowd.CHANNELS)
 
 
@@ -84,8 +85,11 @@ class Trial:
 
     async def arrive_converged(self):
         snapshot = crowd.converged_snapshot()
-        for learner in [await self._client.restore(name, snapshot) for name in self._names]:
-            await self.people.join(learner)
+        for first in range(0, len(self._names), _IMPORTS_AT_ONCE):
+            names = self._names[first : first + _IMPORTS_AT_ONCE]
+            await asyncio.gather(*(self._client.restore(name, snapshot) for name in names))
+        for name in self._names:
+            await self.people.join(self._client.learner(name))
         await asyncio.sleep(SETTLING_SECONDS)
 
     async def phase(self, name, seconds):

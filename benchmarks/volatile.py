@@ -5,7 +5,7 @@ import runpy
 from natgrad_service.saver import Saver
 
 
-def _pretend(saver, entry, seconds):
+def _pretend(saver, frame, seconds):
     saver.run.durable = saver.run.learner.position
 
 

@@ -14,7 +14,6 @@ from natgrad_service.protocol.limits import MAX_MESSAGE_BYTES
 from natgrad_service.saver import Saver
 from natgrad_service.scheduling import TIME_SLICE, on_thread
 from natgrad_service.storage.ownership import Lease
-from natgrad_service.storage.records import Tag
 
 # Sends a result. It is called on the loop, as soon as there is one.
 Reply = Callable[[Result], None]
@@ -113,7 +112,7 @@ class Intake:
         try:
             reply(result)  # First, since someone is waiting for it.
         finally:
-            self._saver.note((Tag.CHUNK, self.run.frame(chunk)), seconds)
+            self._saver.note(self.run.frame(chunk), seconds)
         self._rows.inc(result.position - result.start)
         self._seconds.observe(seconds)
         for viewer in self._viewers:

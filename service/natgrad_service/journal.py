@@ -1,7 +1,5 @@
 """What of a learner is not stored yet, and whether to store it as more log or as a checkpoint."""
 
-from natgrad_service.storage.records import Entry
-
 # A checkpoint replaces the stored log once that is this many times its size. It then adds a sixth to
 # the bytes written.
 _LOG_RATIO = 6
@@ -14,8 +12,9 @@ _CHECKPOINT_EXTRA = 2**16
 class Journal:
     def __init__(self, state_bytes: int, log_bytes: int = 0, log_seconds: float = 0.0) -> None:
         self._checkpoint_bytes = state_bytes + _CHECKPOINT_EXTRA
-        self._entries: list[Entry] = []
-        # Input since the last write was begun, whether or not it is still in `_entries`.
+        # Chunks as bare bytes, which the garbage collector need not walk.
+        self._frames: list[bytes] = []
+        # Input since the last write was begun, whether or not it is still in `_frames`.
         self.nbytes = 0
         # The log has been dropped, so that only a checkpoint can bring the store up to date.
         self.needs_checkpoint = False
@@ -32,12 +31,12 @@ class Journal:
         ratio = _SLOW_LOG_RATIO if self._log_seconds > _REPLAY_SECONDS else _LOG_RATIO
         return self._log_bytes > ratio * self._checkpoint_bytes
 
-    def add(self, entry: Entry, seconds: float) -> None:
-        self.nbytes += len(entry[1])
-        self.count(len(entry[1]), seconds)
+    def add(self, frame: bytes, seconds: float) -> None:
+        self.nbytes += len(frame)
+        self.count(len(frame), seconds)
         if self.needs_checkpoint:
             return
-        self._entries.append(entry)
+        self._frames.append(frame)
         if self.nbytes > self._checkpoint_bytes:
             self.drop_log()
 
@@ -46,19 +45,19 @@ class Journal:
         self._log_seconds += seconds
 
     def drop_log(self) -> None:
-        self._entries, self.needs_checkpoint = [], True
+        self._frames, self.needs_checkpoint = [], True
 
-    def take_log(self) -> list[Entry]:
-        entries, self._entries, self.nbytes = self._entries, [], 0
-        return entries
+    def take_log(self) -> list[bytes]:
+        frames, self._frames, self.nbytes = self._frames, [], 0
+        return frames
 
-    def put_back(self, entries: list[Entry]) -> None:
+    def put_back(self, frames: list[bytes]) -> None:
         """After a write that failed."""
-        self.nbytes += sum(len(data) for _, data in entries)
+        self.nbytes += sum(map(len, frames))
         if self.needs_checkpoint or self.nbytes > self._checkpoint_bytes:
             self.drop_log()
         else:
-            self._entries[:0] = entries
+            self._frames[:0] = frames
 
     def checkpoint_taken(self) -> None:
         self.take_log()

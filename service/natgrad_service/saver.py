@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from itertools import repeat
 from time import monotonic
 from typing import Any
 
@@ -16,7 +17,7 @@ from natgrad_service.seat import Seat
 from natgrad_service.storage import records
 from natgrad_service.storage.committer import Committer
 from natgrad_service.storage.ownership import Lease, moved
-from natgrad_service.storage.records import Entry
+from natgrad_service.storage.records import Entry, Tag
 from natgrad_service.storage.store import Row, Write, new_number
 
 # Input waits this long to be written. Sooner would be wasteful, since each transaction rewrites some pages.
@@ -34,12 +35,13 @@ class _Batch:
     row: Row
     nbytes: int
     checkpoint: Callable[[], list[Entry]] | None
-    log: list[Entry]
+    log: list[bytes]
     # A change of settings that takes effect only if the write succeeds.
     proposed: Sequence[Entry] = ()
 
     def prepare(self) -> Write:
-        entries = [*(self.checkpoint() if self.checkpoint else self.log), *self.proposed]
+        stored = self.checkpoint() if self.checkpoint else zip(repeat(Tag.CHUNK), self.log)
+        entries = [*stored, *self.proposed]
         return Write(self.row, records.pack(entries) if entries else None)
 
 
@@ -82,9 +84,9 @@ class Saver:
         self._overdue = False
         self._stopped = False
 
-    def note(self, entry: Entry, seconds: float) -> None:
+    def note(self, frame: bytes, seconds: float) -> None:
         """Input that has been learned."""
-        self.journal.add(entry, seconds)
+        self.journal.add(frame, seconds)
         if self._changed_since is None:
             self.save_soon()
         if self.journal.nbytes > _SAVE_BYTES and not self._overdue and not self.problem:
