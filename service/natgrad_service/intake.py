@@ -101,18 +101,18 @@ class Intake:
         began, position = monotonic(), run.learner.position
         try:
             result = run.learn(chunk)
+            seconds = monotonic() - began
+            on_loop(reply, result)  # First, since someone is waiting for it.
+            run.file(chunk, result)
         except natgrad.NatgradError:
             raise
         except Exception:
             on_loop(self._abandon, run.learner.position != position)
             raise
-        on_loop(self._finish, chunk, reply, result, monotonic() - began)
+        on_loop(self._note, chunk, result, seconds)
 
-    def _finish(self, chunk: Chunk, reply: Reply, result: Result, seconds: float) -> None:
-        try:
-            reply(result)  # First, since someone is waiting for it.
-        finally:
-            self._saver.note(self.run.frame(chunk), seconds)
+    def _note(self, chunk: Chunk, result: Result, seconds: float) -> None:
+        self._saver.note(self.run.frame(chunk), seconds)
         self._rows.inc(result.position - result.start)
         self._seconds.observe(seconds)
         for viewer in self._viewers:

@@ -51,7 +51,7 @@ class Run:
             else:
                 if chunk.confirmed is not None:
                     run.confirm(chunk.confirmed)
-                run.learn(chunk)
+                run.file(chunk, run.learn(chunk))
         run.durable = run.learner.position
         return run
 
@@ -88,10 +88,12 @@ class Run:
         return None
 
     def learn(self, chunk: Chunk) -> Result:
-        result = self.answer(self.learner.process(chunk.samples, gap=chunk.gap))
+        """Its result must be filed before the next chunk."""
+        return self.answer(self.learner.process(chunk.samples, gap=chunk.gap))
+
+    def file(self, chunk: Chunk, result: Result) -> None:
         self.replay.keep(chunk, result)
         self.history.record(result.position, result.events)
-        return result
 
     def answer(self, out: natgrad.Result) -> Result:
         events = [Event(e.row, e.code, e.message, e.data) for e in out.events] if out.events else []

@@ -43,6 +43,8 @@ async def to_its_end(work: "asyncio.Future[T]") -> T:
         with anyio.CancelScope(shield=True):
             await asyncio.wait([work])
         raise
+    finally:
+        del work  # Or its exception would hold this frame, and so itself and the message that it refused.
 
 
 def in_background(work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":

@@ -2,14 +2,18 @@
 
 import gc
 import json
+import socket
+import tracemalloc
 import weakref
 
+import httpx
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosedError
 from websockets.frames import Close, Frame, Opcode
+from websockets.sync.client import connect
 
 from natgrad_client import Client
 from natgrad_service.protocol import frames
@@ -110,3 +114,40 @@ def test_a_closed_socket_is_freed_without_the_collector(own_server):
             wait_until(lambda: wires[0]() is None)
         finally:
             gc.enable()
+
+
+@pytest.mark.parametrize("way", ["binary", "text", "process", "settings", "snapshot", "hang up"])
+def test_a_large_message_that_is_refused_is_freed_without_the_collector(own_server, raw, way):
+    """A server collects seldom, so a cycle that held such messages would pile them up."""
+    url, megabyte = own_server(), 2**20
+    wide, text = binary(np.ones((megabyte // 12, 3))), json.dumps({"samples": [[1, 2, 3]] * 100_000})
+    with Client(url) as client, httpx.Client(base_url=f"{url}/v1/learners", trust_env=False) as http:
+        for name in ("streamed", "posted"):
+            client.create(name, kind="ica", channels=2)
+        stream, body = raw("streamed", url=url), text.encode()
+
+        def hang_up():
+            with connect(f"ws{url[4:]}/v1/learners/posted/stream?force=true", proxy=None) as brief:
+                brief.recv()
+                brief.socket.sendall(Frame(Opcode.BINARY, wide).serialize(mask=True)[:-1])
+                brief.socket.shutdown(socket.SHUT_RDWR)
+
+        refuse = {
+            "binary": lambda: stream.ask(wide),
+            "text": lambda: stream.ask(text),
+            "process": lambda: http.post("posted/process", content=body),
+            "settings": lambda: http.put("new", content=body),
+            "snapshot": lambda: http.put("new/snapshot", content=wide),
+            "hang up": hang_up,
+        }[way]
+        refuse()
+        gc.disable()
+        tracemalloc.start()
+        try:
+            for _ in range(12):
+                refuse()
+            held = tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+            gc.enable()
+    assert held < 6 * megabyte

@@ -15,9 +15,9 @@ from natgrad_service.settings import Settings
 
 # How long a thread may keep the event loop waiting for the interpreter. Python's default is 5 ms.
 _SWITCH_SECONDS = 5e-4
-# Python's thresholds, but with a hundredth of its full collections. Input that waits to be saved would set
-# one off every few seconds, and each stalls a thousand streams for 0.2 s.
-_COLLECTIONS = 700, 10, 1000
+# The growth in objects that starts a collection, for Python's 700. Saves come and go by thousands of objects,
+# and collecting for each would take a tenth of a busy server's time, with full ones that stall it for 0.2 s.
+_COLLECTED_GROWTH = 10_000
 
 
 def run(settings: Settings, log_json: bool | None) -> None:
@@ -64,7 +64,7 @@ def _spare_the_collector() -> None:
 
 def _tune_process() -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(*_COLLECTIONS)
+    gc.set_threshold(_COLLECTED_GROWTH)
     if sys.platform != "win32":
         import resource
 
