@@ -27,13 +27,14 @@ def converged_snapshot():
 class Crowd:
     """A latency counts from when the chunk was due, so a backlog shows in it."""
 
-    def __init__(self):
+    def __init__(self, url):
+        self.url = url
         self.phase = "arriving"
         self.latencies = defaultdict(list)
         # The most seconds of input that were processed and not yet durable.
         self.behind = defaultdict(float)
         self._tasks = []
-        self._going = True
+        self.going = True
 
     async def join(self, learner):
         self._tasks.append(asyncio.create_task(self._feed(await learner.stream())))
@@ -46,15 +47,21 @@ class Crowd:
         return np.percentile(self.latencies.pop(phase), [50, 99, 100]) * 1e3
 
     async def leave(self):
-        self._going = False
+        self.going = False
         await asyncio.gather(*self._tasks)
 
+    def random_start(self):
+        """When a stream's first chunk is due, and where in the pool it is."""
+        return monotonic() + _random.uniform(0, PERIOD), int(_random.integers(len(POOL)))
+
+    def note(self, due, out):
+        self.latencies[self.phase].append(monotonic() - due)
+        self.behind[self.phase] = max(self.behind[self.phase], (out.position - out.durable) / RATE)
+
     async def _feed(self, stream):
-        due, index = monotonic() + _random.uniform(0, PERIOD), int(_random.integers(len(POOL)))
+        due, index = self.random_start()
         async with stream:
-            while self._going:
+            while self.going:
                 await asyncio.sleep(due - monotonic())
-                out = await stream.process(POOL[index % len(POOL)])
-                self.latencies[self.phase].append(monotonic() - due)
-                self.behind[self.phase] = max(self.behind[self.phase], (out.position - out.durable) / RATE)
+                self.note(due, await stream.process(POOL[index % len(POOL)]))
                 due, index = due + PERIOD, index + 1

@@ -17,6 +17,7 @@ import uvloop
 from websockets.sync.client import connect
 
 from benchmarks import crowd
+from benchmarks.bare_crowd import BareCrowd
 from benchmarks.launch import SERVE, launched
 from benchmarks.report import table
 from natgrad_client import AsyncClient, Client
@@ -75,7 +76,8 @@ class Trial:
         self._process = psutil.Process(server.process.pid)
         self._client = client
         self._names = [f"eeg-{number}" for number in range(streams)]
-        self.people = crowd.Crowd()
+        self._url = server.url
+        self.people = crowd.Crowd(server.url)
 
     async def arrive_cold(self):
         began = monotonic()
@@ -83,11 +85,15 @@ class Trial:
             await asyncio.sleep(began + number * ARRIVAL_SECONDS / len(self._names) - monotonic())
             await self.people.join(await self._client.create(name, **crowd.CONFIG))
 
-    async def arrive_converged(self):
+    async def import_converged(self):
         snapshot = crowd.converged_snapshot()
         for first in range(0, len(self._names), _IMPORTS_AT_ONCE):
             names = self._names[first : first + _IMPORTS_AT_ONCE]
             await asyncio.gather(*(self._client.restore(name, snapshot) for name in names))
+
+    async def arrive(self, kind_of_crowd):
+        await self.people.leave()
+        self.people = kind_of_crowd(self._url)
         for name in self._names:
             await self.people.join(self._client.learner(name))
         await asyncio.sleep(SETTLING_SECONDS)
@@ -127,9 +133,10 @@ async def soak(trial, url, minutes):
 
 
 async def converged(trial, url, minutes):
-    await trial.arrive_converged()
-    for minute in range(1, minutes + 1):
-        yield await trial.phase(f"minute {minute}", 60)
+    await trial.import_converged()
+    for name, kind_of_crowd in (("`AsyncClient`", crowd.Crowd), ("Bare sockets", BareCrowd)):
+        await trial.arrive(kind_of_crowd)
+        yield await trial.phase(name, 60 * minutes)
 
 
 def run(scenario, streams, minutes):
@@ -154,7 +161,7 @@ def run(scenario, streams, minutes):
 
 
 def measure(streams=1000):
-    return {"p99_ms": run(converged, streams, 1)[0]["p99 ms"]}
+    return {"p99_ms": run(converged, streams, 0.75)[-1]["p99 ms"]}
 
 
 def main(streams="200", minutes="10", scenario="soak"):
