@@ -1,6 +1,6 @@
 """`natgrad separate` and `natgrad predict` on each case, beside one pass of a new learner in the library."""
 
-import io
+import os
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -37,7 +37,7 @@ def _arguments(config, source):
 
 
 def _in_this_process(arguments):
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
         app(arguments, standalone_mode=False)
 
 

@@ -72,7 +72,8 @@ class Intake:
         return at_once
 
     async def take(self, chunk: Chunk, reply: Reply, following: Following | None = None) -> None:
-        if chunk.samples.nbytes > _SMALL_CHUNK and not self.run.is_repeat(chunk):
+        if chunk.samples.nbytes > _SMALL_CHUNK and self.run.earlier_answer(chunk) is None:
+            self.recharge()  # The chunk may have confirmed results, which frees their room.
             await self._memory.make_room("the chunk", _KEPT_FACTOR * chunk.samples.nbytes)
         if self._is_cheap(chunk):
             self._step(chunk, reply, call)

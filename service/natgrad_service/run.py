@@ -69,16 +69,13 @@ class Run:
         """A sender cannot have results of rows that are still to come."""
         self.replay.confirm(min(row, self.learner.position))
 
-    def is_repeat(self, chunk: Chunk) -> bool:
-        return chunk.start is not None and chunk.start < self.learner.position
-
     def earlier_answer(self, chunk: Chunk) -> Result | None:
         """None if the chunk is the next one to learn. Refuses one that is neither that nor a repeat."""
         position = self.learner.position
         if chunk.incarnation is not None and chunk.incarnation != self.incarnation:
             raise self.wrong_incarnation(chunk.incarnation)
         if chunk.start is not None and chunk.start != position:
-            if self.is_repeat(chunk):
+            if chunk.start < position:
                 return self.replay.recall(chunk, chunk.start, position)
             message = f"the chunk starts at row {chunk.start}, but the next row is {position}"
             raise Refusal(Code.HOLE, f"{message}; if rows were lost, start there and set gap", position)

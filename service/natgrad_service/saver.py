@@ -51,7 +51,7 @@ def first_write(learner_id: str, owner: str, first: Run) -> Write:
     return _Batch(_described(row, first), first.nbytes, first.checkpoint(), []).prepare()
 
 
-def _described(row: Row, current: Run) -> Row:
+def _described(row: Row, current: Run, **columns: Any) -> Row:
     """A row, brought up to a run."""
     learner = current.learner
     return row._replace(
@@ -59,6 +59,7 @@ def _described(row: Row, current: Run) -> Row:
         incarnation=current.incarnation,
         position=learner.position,
         status=learner.status,
+        **columns,
     )
 
 
@@ -102,7 +103,7 @@ class Saver:
     async def save(self) -> None:
         """Returns when all that has been learned so far is durable."""
         self._committer.hurry()
-        await self._save(urgent=True)
+        await to_its_end(in_background(self._save(urgent=True)))
 
     @asynccontextmanager
     async def exclusively(self) -> AsyncIterator[None]:
@@ -114,7 +115,8 @@ class Saver:
 
     async def commit(self, *proposed: Entry, **columns: Any) -> None:
         """Store all that has been learned, then these. If that fails, they are as if never proposed."""
-        await self._write(await self._cut(False, proposed, columns), urgent=True)
+        batch = await self._cut(False, proposed, columns)
+        await to_its_end(in_background(self._write(batch, urgent=True)))
         for entry in proposed:
             self.journal.count(len(entry[1]), 0.0)
 
@@ -176,7 +178,9 @@ class Saver:
             journal.checkpoint_taken()
         log = journal.take_log()
         number = stored.last_record + bool(checkpoint or log or proposed)
-        row = _described(stored, current)._replace(
+        row = _described(
+            stored,
+            current,
             first_record=number if checkpoint else stored.first_record,
             last_record=number,
             writer=seat.name,
@@ -185,12 +189,10 @@ class Saver:
         )
         self._changed_since, self._overdue = None, False
         self._cancel_timer()
-        return _Batch(row._replace(**columns), nbytes, checkpoint, log, proposed)
+        return _Batch(row._replace(**columns) if columns else row, nbytes, checkpoint, log, proposed)
 
     async def _write(self, batch: _Batch, urgent: bool) -> None:
-        await to_its_end(in_background(self._try_write(batch, urgent)))
-
-    async def _try_write(self, batch: _Batch, urgent: bool) -> None:
+        """It must not be cancelled, so it runs in a task of its own."""
         try:
             if not await self._committer.write(batch.prepare, batch.nbytes, urgent):
                 self._lease.end()

@@ -87,6 +87,14 @@ def test_what_does_not_fit_is_refused_and_live_streams_go_on(own_server):
         client.create("c", **ICA)
 
 
+def test_a_chunk_has_the_room_of_the_results_that_it_confirms(own_server):
+    """With its result each takes 12 MiB, so one fits and two do not."""
+    chunk = np.random.default_rng(0).laplace(size=(2**19, 2)).astype(np.float32)
+    url = own_server(memory_mb=20)
+    with Client(url) as client, client.create("bulk", kind="ica", channels=2).stream() as stream:
+        assert [stream.process(chunk).start for _ in range(3)] == [0, 2**19, 2**20]
+
+
 def test_connections_past_the_limit_are_refused_but_for_the_probes(own_server, monkeypatch):
     with Client(url := own_server()) as client:
         learner = client.create("one", kind="ica", channels=2)
