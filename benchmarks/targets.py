@@ -46,7 +46,7 @@ TARGETS = [
     ),
     ("Two heavy streams on two cores", "≥ 1.6× one", "two_streams", lambda x: (f"{x:.2f}×", x >= 1.6)),
     (
-        f"{STREAMS:,} converged 32-channel, 256 Hz streams",
+        f"{STREAMS:,} converged 32-channel, 256 Hz streams, from bare sockets",
         "p99 ≤ 20 ms",
         "p99_ms",
         lambda x: (f"{x:,.1f} ms", x <= 20),

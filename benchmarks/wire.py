@@ -14,6 +14,7 @@ from websockets.sync.client import connect
 
 import natgrad
 from benchmarks.launch import SERVE, launched
+from benchmarks.report import table
 from natgrad_client import AsyncClient, Client
 from natgrad_client.blocking import finish
 from natgrad_client.blocking_transport import BlockingLink
@@ -145,13 +146,19 @@ def round_trips(rig):
     seconds = race(contenders, TRIPS_A_TURN, SMALL)
     medians = {name: np.median(taken) for name, taken in seconds.items()}
     fastest = min(median for name, median in medians.items() if name.startswith("echo"))
-    print(f"Round trip of a {SMALL} × {CHANNELS} float32 chunk, {TURNS * TRIPS_A_TURN} of each")
-    print(f"{'':<26}{'median µs':>10}{'p99 µs':>9}{'÷ fastest echo':>16}{'÷ websockets.sync echo':>24}")
-    for name, median in medians.items():
-        print(
-            f"{name:<26}{median * 1e6:>10.0f}{np.percentile(seconds[name], 99) * 1e6:>9.0f}"
-            f"{median / fastest:>16.2f}{median / medians['echo, websockets.sync']:>24.2f}"
-        )
+    table(
+        f"Round trip of {SMALL} × {CHANNELS} float32",
+        ["Path", "Median, µs", "p99, µs", "÷ fastest echo"],
+        (
+            (
+                name,
+                f"{median * 1e6:,.0f}",
+                f"{np.percentile(seconds[name], 99) * 1e6:,.0f}",
+                f"{median / fastest:.2f}",
+            )
+            for name, median in medians.items()
+        ),
+    )
     return medians["Client"] / fastest
 
 
@@ -177,17 +184,18 @@ def throughput(rig):
     seconds = race(contenders, CHUNKS_A_TURN, LARGE)
     rates = {name: CHUNKS_A_TURN * LARGE / np.median(taken) for name, taken in seconds.items()}
     limit = min(rates["echo, plain socket"], rates["library, no wire"])
-    print(f"\nPipelined {LARGE} × {CHANNELS} float32 chunks, median of {TURNS} runs of {CHUNKS_A_TURN}")
-    print(f"{'':<26}{'million rows/s':>15}{'÷ slower of echo and library':>30}")
-    for name, rate in rates.items():
-        print(f"{name:<26}{rate / 1e6:>15.2f}{rate / limit:>30.2f}")
+    table(
+        f"Pipelined chunks of {LARGE:,} × {CHANNELS} float32",
+        ["Path", "Million rows/s", "÷ slower of echo and library"],
+        ((name, f"{rate / 1e6:.2f}", f"{rate / limit:.2f}") for name, rate in rates.items()),
+    )
     return rates["Client, stream.map"] / limit
 
 
 def measure():
     with ExitStack() as stack:
         rig = Rig(stack)
-        print(f"After {rig.ica.position:,} rows the learner is {rig.ica.status}.\n")
+        print(f"\nAfter {rig.ica.position:,} rows the learner is {rig.ica.status}.")
         ratios = {"round_trip": round_trips(rig), "pipelined": throughput(rig)}
         print(f"\nThe served learner ended as {rig.client.learner('blocking').info().status}.")
     return ratios
