@@ -5,6 +5,7 @@
 
 import hashlib
 import itertools
+import logging
 import signal
 import sys
 import threading
@@ -138,5 +139,6 @@ def survive(faults, seed):
 
 
 if __name__ == "__main__":
+    logging.getLogger("natgrad").setLevel(logging.ERROR)  # Every stream would report every fault.
     arguments = [*map(int, sys.argv[1:]), *(200, 0)[len(sys.argv) - 1 :]]
     print("Every output equals that of an unbroken run:", survive(*arguments))

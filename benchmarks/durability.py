@@ -1,6 +1,7 @@
 """What durability costs in speed and in bytes written, and how long a failover takes."""
 
 import itertools
+import logging
 import signal
 import threading
 import time
@@ -111,6 +112,7 @@ def failover(database_url):
 
 
 if __name__ == "__main__":
+    logging.getLogger("natgrad").setLevel(logging.ERROR)  # Every stream would report every fault.
     header = ["Rows in a chunk", "Not stored", "Durable", "Ratio"]
     table("Million rows a second, pipelined", header, speed(crowd.converged_snapshot()))
     with cluster.postgresql() as postgresql:
