@@ -22,8 +22,8 @@ Following = Callable[[], Chunk | None]
 
 # A chunk that is kept for a resend takes about this many times its size, with its result.
 _KEPT_FACTOR = 3
-# The chunks of a live stream are taken even when memory is short.
-_SMALL_CHUNK = 2**16
+# The chunks of a live stream, which may be answered at once, and are taken even when memory is short.
+SMALL_CHUNK = 2**16
 # How long a thread goes from chunk to chunk before saves and requests get their turn.
 _TURN_SECONDS = 0.05
 
@@ -67,12 +67,12 @@ class Intake:
 
     def take_at_once(self, chunk: Chunk, reply: Reply) -> bool:
         """False, with nothing done, if the chunk is large or costly."""
-        if at_once := chunk.samples.nbytes <= _SMALL_CHUNK and self._is_cheap(chunk):
+        if at_once := chunk.samples.nbytes <= SMALL_CHUNK and self._is_cheap(chunk):
             self._step(chunk, reply, call)
         return at_once
 
     async def take(self, chunk: Chunk, reply: Reply, following: Following | None = None) -> None:
-        if chunk.samples.nbytes > _SMALL_CHUNK and self.run.earlier_answer(chunk) is None:
+        if chunk.samples.nbytes > SMALL_CHUNK and self.run.earlier_answer(chunk) is None:
             self.recharge()  # The chunk may have confirmed results, which frees their room.
             await self._memory.make_room("the chunk", _KEPT_FACTOR * chunk.samples.nbytes)
         if self._is_cheap(chunk):

@@ -14,7 +14,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from natgrad_service import codec, refusals, sockets
 from natgrad_service.hosted import Hosted
-from natgrad_service.intake import Following, Reply
+from natgrad_service.intake import SMALL_CHUNK, Following, Reply
 from natgrad_service.protocol import frames, limits
 from natgrad_service.protocol.chunks import Chunk, Flush, Outputs, Result
 from natgrad_service.protocol.errors import Refusal
@@ -81,7 +81,7 @@ class Session:
 
     def _answer_at_once(self, frame: bytes) -> bool:
         """The way of a live stream's chunks. False leaves the frame for `_answer_frame`."""
-        if self._ending or not frames.is_chunk(frame):
+        if self._ending or len(frame) > SMALL_CHUNK or not frames.is_chunk(frame):
             return False
         try:
             return self._hosted.write_at_once(self, self._chunk(frame), self._send)
