@@ -14,10 +14,13 @@ class Problem(ValueError):
 
 def require(module: str, extra: str) -> Any:
     """A library that comes with one of natgrad's extras."""
-    from natgrad.adapters.extras import from_extra
-
-    with from_extra(extra):
+    try:
         return importlib.import_module(module)
+    except ModuleNotFoundError:
+        from natgrad.adapters.extras import from_extra  # Only now, since it brings in the engine.
+
+        with from_extra(extra):
+            raise
 
 
 @contextmanager
