@@ -76,7 +76,7 @@ class Trial:
         self._process = psutil.Process(server.process.pid)
         self._client = client
         self._names = [f"eeg-{number}" for number in range(streams)]
-        self._url = server.url
+        self.url = server.url
         self.people = crowd.Crowd(server.url)
 
     async def arrive_cold(self):
@@ -93,7 +93,7 @@ class Trial:
 
     async def arrive(self, kind_of_crowd):
         await self.people.leave()
-        self.people = kind_of_crowd(self._url)
+        self.people = kind_of_crowd(self.url)
         for name in self._names:
             await self.people.join(self._client.learner(name))
         await asyncio.sleep(SETTLING_SECONDS)
@@ -119,20 +119,20 @@ class Trial:
         }
 
 
-async def soak(trial, url, minutes):
+async def soak(trial, minutes):
     await trial.arrive_cold()
     for minute in range(1, min(minutes, 2) + 1):
         yield await trial.phase(f"minute {minute}", 60)
     for work in (stalled_client, bulk_upload):
         yield await trial.phase("alone", NEIGHBOUR_SECONDS)
-        with neighbour(work, url):
+        with neighbour(work, trial.url):
             await asyncio.sleep(SETTLING_SECONDS)
             yield await trial.phase(work.__name__.replace("_", " "), NEIGHBOUR_SECONDS)
     for minute in range(3, minutes + 1):
         yield await trial.phase(f"minute {minute}", 60)
 
 
-async def converged(trial, url, minutes):
+async def converged(trial, minutes):
     await trial.import_converged()
     for name, kind_of_crowd in (("`AsyncClient`", crowd.Crowd), ("Bare sockets", BareCrowd)):
         await trial.arrive(kind_of_crowd)
@@ -143,7 +143,7 @@ def run(scenario, streams, minutes):
     async def phases():
         async with AsyncClient(server.url) as client:
             trial = Trial(server, client, streams)
-            rows = [row async for row in scenario(trial, server.url, minutes)]
+            rows = [row async for row in scenario(trial, minutes)]
             await trial.people.leave()
         return rows
 

@@ -64,7 +64,7 @@ class Hosted:
 
     @property
     def position(self) -> int:
-        return self.intake.run.learner.position
+        return self._run.learner.position
 
     @property
     def is_complex(self) -> bool:

@@ -47,7 +47,7 @@ class Intake:
         self.begin()
 
     def begin(self) -> None:
-        """With the saver's present run."""
+        """With the saver's present run. The saver takes a successor before it is stored, and may go back."""
         self.run = self._saver.run
         kind = self.run.learner.config.kind
         self._rows, self._seconds = metrics.rows.labels(kind), metrics.chunk_seconds.labels(kind)
