@@ -1,8 +1,10 @@
 """The seven laws, for every example of every registered kind."""
 
 import copy
+import gc
 import json
 import pickle
+import sys
 import tracemalloc
 import zlib
 from itertools import pairwise
@@ -223,9 +225,11 @@ def test_memory_does_not_grow_with_the_stream(config):
     tracemalloc.start()
     for seed in range(10):
         learner.process(np.random.default_rng(seed).permutation(x))
+    gc.collect()
+    sys._clear_type_cache()  # Python keeps up to 4,096 of the attribute names that C code looks up.
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert held < 50_000
+    assert held < 20_000
     assert len(learner.snapshot()) - size <= 1  # The position has one more digit.
 
 
