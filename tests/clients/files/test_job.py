@@ -139,6 +139,7 @@ def test_memory_does_not_grow_with_the_recording(run):
         finally:
             tracemalloc.stop()
 
+    peak(5000)  # Imports and kernels are loaded once, by whichever run is first.
     assert peak(600_000) < 1.2 * peak(150_000)
 
 
