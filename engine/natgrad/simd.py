@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 from numpy.typing import DTypeLike
@@ -26,6 +26,9 @@ from numpy.typing import DTypeLike
 from natgrad.result import Array
 
 LANES = 8
+# The floats in the widest register of the CPU that kernels are compiled for, where that is more.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDE = 2 * LANES if "+avx512f" in _FEATURES else LANES
 _CACHE_LINE = 64
 # From these sizes on an array gets pages of its own, and asks for huge ones as NumPy's arrays do.
 _MAPPED_BYTES, _HUGE_BYTES = 2**20, 2**22
@@ -58,14 +61,15 @@ def _pages(size: int) -> Array:
 
 
 class VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(name=f"{element}x{LANES}")
+    def __init__(self, element: Any, lanes: int = LANES) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(name=f"{element}x{lanes}")
 
 
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager[vector.element].get_value_type(), LANES))
+        lanes = ir.VectorType(manager[vector.element].get_value_type(), vector.lanes)
+        super().__init__(manager, vector, lanes)
 
 
 register_model(VectorType)(_VectorModel)
@@ -74,7 +78,7 @@ _INDEX = ir.IntType(32)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, LANES), order))
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
 
 
 def _spread(context: Any, builder: Any, value: Any, source: Any, target: VectorType) -> Any:
@@ -85,7 +89,8 @@ def _spread(context: Any, builder: Any, value: Any, source: Any, target: VectorT
     if isinstance(source, VectorType):
         return (builder.fpext if target.element == types.float64 else builder.fptrunc)(value, lanes)
     scalar = context.cast(builder, value, source, target.element)
-    return _shuffle(builder, builder.insert_element(lanes(ir.Undefined), scalar, _INDEX(0)), [0] * LANES)
+    first = builder.insert_element(lanes(ir.Undefined), scalar, _INDEX(0))
+    return _shuffle(builder, first, [0] * target.lanes)
 
 
 def _widest(operands: Any) -> VectorType | None:
@@ -95,7 +100,7 @@ def _widest(operands: Any) -> VectorType | None:
 
 def _call(builder: Any, name: str, *operands: Any) -> Any:
     lanes = operands[0].type
-    name = f"llvm.{name}.v{LANES}{lanes.element.intrinsic_name}"
+    name = f"llvm.{name}.v{lanes.count}{lanes.element.intrinsic_name}"
     signature = ir.FunctionType(lanes, [lanes] * len(operands))
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
 
@@ -160,9 +165,9 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return cgutils.get_item_pointer(context, builder, array_type, array, index, wraparound=False)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    lanes = context.get_value_type(VectorType(signature.args[0].dtype))
-    return builder.bitcast(_pointer(context, builder, signature, values), lanes.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, values: Any, vector: VectorType) -> Any:
+    pointer = _pointer(context, builder, signature, values)
+    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
 
 
 def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -180,23 +185,41 @@ def element(typing: Any, array: Any, index: Any) -> Any:
     return array.dtype(array, index), emit
 
 
-@_intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
-    """The eight elements from `array[index]` on."""
+def vectors_of(lanes: int) -> tuple[Callable[..., Vector], Callable[..., Vector]]:
+    """`load` and `splat` for so many lanes. Arithmetic and `store` take vectors of any one width."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+    def load(typing: Any, array: Any, index: Any) -> Any:
+        """The elements from `array[index]` on."""
+        vector = VectorType(array.dtype, lanes)
 
-    return VectorType(array.dtype)(array, index), emit
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, signature, values, vector), align=4)
+
+        return vector(array, index), emit
+
+    def splat(typing: Any, value: Any) -> Any:
+        """Copies of a float, in its own precision, or of a bool."""
+        vector = VectorType(types.unliteral(value), lanes)
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _spread(context, builder, values[0], value, vector)
+
+        return vector(value), emit
+
+    return _intrinsic(load), _intrinsic(splat)
+
+
+load, splat = vectors_of(LANES)
 
 
 @_intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write eight elements from `array[index]` on, in the array's precision."""
+    """Write a vector from `array[index]` on, in the array's precision."""
+    vector = VectorType(array.dtype, getattr(value, "lanes", LANES))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        lanes = _spread(context, builder, values[2], value, VectorType(array.dtype))
-        builder.store(lanes, _address(context, builder, signature, values), align=4)
+        lanes = _spread(context, builder, values[2], value, vector)
+        builder.store(lanes, _address(context, builder, signature, values, vector), align=4)
 
     return types.void(array, index, value), emit
 
@@ -214,15 +237,6 @@ def rows_of(typing: Any, array: Any, rows: Any, columns: Any, hop: Any) -> Any:
         return result._getvalue()
 
     return matrix(array, types.intp, types.intp, types.intp), emit
-
-
-@_intrinsic
-def splat(typing: Any, value: Any) -> Any:
-    """Eight copies of a float, in its own precision, or of a bool."""
-    lanes = VectorType(types.unliteral(value))
-    return lanes(value), lambda context, builder, _, values: _spread(
-        context, builder, values[0], value, lanes
-    )
 
 
 @_intrinsic
