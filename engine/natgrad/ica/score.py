@@ -104,23 +104,18 @@ def fit_score(score: Score, y: Array, weight: float, pull: float, levels: Array,
     weight = max(weight, 1 / score.counts.fits)
     zero, rows = splat(np.float32(0)), len(y)
     for i in range(0, y.shape[1], LANES):
+        products, inside, size = _moments(y, i)
+        store(levels, i, size / rows)
         for k in range(TERMS):
-            g0 = g1 = g2 = g3 = inside = size = zero
-            for t in range(rows):
-                value = load(y, (t, i))
-                psi = _clip(value, KNOTS[k])
-                g0, g1 = fma(psi, value, g0), fma(psi, _clip(value, KNOTS[1]), g1)
-                g2, g3 = fma(psi, _clip(value, KNOTS[2]), g2), fma(psi, _clip(value, KNOTS[3]), g3)
-                inside += where(abs(value) < KNOTS[k], 1.0, zero)
-                size += abs(value)
-            for column, moment in enumerate((g0, g1, g2, g3)):
-                mean = fma(weight / rows, moment, load(score.gram, (k, column, i)) * (1 - weight))
+            for column in range(TERMS):
+                mean = fma(
+                    weight / rows, products[k][column], load(score.gram, (k, column, i)) * (1 - weight)
+                )
                 store(score.gram, (k, column, i), mean)
                 store(system, (k, column, 0), mean)
-            slope = fma(weight / rows, inside, load(score.slopes, (k, i)) * (1 - weight))
+            slope = fma(weight / rows, inside[k], load(score.slopes, (k, i)) * (1 - weight))
             store(score.slopes, (k, i), slope)
             store(system, (k, TERMS, 0), slope)
-            store(levels, i, size / rows)
         light = load(score.gram, (3, 3, i)) > load(score.gram, (0, 0, i)) * (1 - _LIGHT_TAIL)
         for k in range(TERMS):
             # The linear term stays free, so that E[φ y] = 1.
@@ -135,6 +130,25 @@ def fit_score(score: Score, y: Array, weight: float, pull: float, levels: Array,
             store(score.theta, (k, i), theta)
             expected_slope = fma(theta, load(score.slopes, (k, i)), expected_slope)
         store(score.curvature, i, expected_slope * load(score.gram, (0, 0, i)))
+
+
+@inline
+def _moments(y: Array, i: int) -> tuple[tuple[tuple[Vector, ...], ...], tuple[Vector, ...], Vector]:
+    """Σ ψψᵀ, Σ ψ′ and Σ |y| over the rows, for the components from i on."""
+    zero = splat(np.float32(0))
+    aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = in_b = in_c = in_d = size = zero
+    for t in range(len(y)):
+        a = load(y, (t, i))
+        b, c, d = _clip(a, KNOTS[1]), _clip(a, KNOTS[2]), _clip(a, KNOTS[3])
+        aa, ab, ac, ad = fma(a, a, aa), fma(a, b, ab), fma(a, c, ac), fma(a, d, ad)
+        bb, bc, bd = fma(b, b, bb), fma(b, c, bc), fma(b, d, bd)
+        cc, cd, dd = fma(c, c, cc), fma(c, d, cd), fma(d, d, dd)
+        in_b += where(abs(a) < KNOTS[1], 1.0, zero)
+        in_c += where(abs(a) < KNOTS[2], 1.0, zero)
+        in_d += where(abs(a) < KNOTS[3], 1.0, zero)
+        size += abs(a)
+    products = (aa, ab, ac, ad), (ab, bb, bc, bd), (ac, bc, cc, cd), (ad, bd, cd, dd)
+    return products, (zero + len(y), in_b, in_c, in_d), size
 
 
 @jit
