@@ -15,6 +15,7 @@ from natgrad.ica import supervisor
 from natgrad.ica.accuracy import median_cross_talk
 from natgrad.ica.choices import Choices, Chooser, new_choices
 from natgrad.ica.config import ICAConfig
+from natgrad.ica.handover import is_searching
 from natgrad.ica.revision import Records, Reviser, new_records
 from natgrad.ica.state import WARMING, Core, new_core
 from natgrad.ica.step import step
@@ -118,6 +119,7 @@ class ICA(Compiled[ICAConfig, State]):
         if fit.memory < self._drift.ceiling or (eta.rule == "constant" and fit.age * eta.value >= _RENEWALS):
             return "tracking"
         doubtful = self._monitor.suspicion >= self._monitor.patience / 2
+        doubtful |= is_searching(self._state.core.model.score.curvature, fit.rank, fit.age)
         return "converged" if self._cross_talk_db() <= CONVERGED_DB and not doubtful else "converging"
 
     @one_thread

@@ -48,7 +48,9 @@ def plan_block(model: Model, solver: Solver, past: Past) -> None:
     separated = fit.ideal > 0 and count_distinct(model.score.curvature, fit.rank) == fit.rank
     # Components that still look Gaussian after this many rows each are taken to be so.
     settled = separated or (fit.ideal > 0 and fit.age >= 1024 * fit.rank)
-    if fit.phase == REPLAYING and (schedule.rule != AUTO or (settled and fit.age >= capacity)):
+    # The widest streams are still being searched when their reservoir is full: see `handover`.
+    done = settled and fit.age >= capacity >= fit.rank**2
+    if fit.phase == REPLAYING and (schedule.rule != AUTO or done):
         fit.phase = ONLINE
     plan.holding &= fit.phase != ONLINE
     learning = fit.phase != WARMING and not schedule.frozen

@@ -12,6 +12,8 @@ from natgrad.state import Record, record
 RECENT_ROWS = 8192
 _RESERVOIR_ROWS = 40960  # 10 MiB at 64 channels
 _RESERVOIR_BYTES = 32 * 2**20
+# n sources that are all alike stand out only in about n² / 2 rows. There is room for n², up to this.
+_WIDE_RESERVOIR_BYTES = 184 * 2**20
 
 
 class Past(NamedTuple):
@@ -23,8 +25,10 @@ class Past(NamedTuple):
     counts: Record
 
 
-def new_past(width: int, block: int) -> Past:
-    capacity = min(_RESERVOIR_ROWS, _RESERVOIR_BYTES // (4 * width)) // block * block
+def new_past(width: int, outputs: int, block: int) -> Past:
+    usual = min(_RESERVOIR_ROWS, _RESERVOIR_BYTES // (4 * width))
+    wide = min(outputs**2 + block - 1, _WIDE_RESERVOIR_BYTES // (4 * width))
+    capacity = max(usual, wide) // block * block
     counts = record(clock=0, fill=0, usable_from=0, stored=0, cursor=0, random=0)
     return Past(zeros((RECENT_ROWS, width)), zeros((capacity, width)), np.zeros(capacity, np.int64), counts)
 

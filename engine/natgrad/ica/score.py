@@ -27,7 +27,7 @@ LEVEL = 0.8
 # A row whose mean |y| is above this many times the usual is scaled down to that before it is learned from.
 _LOUDEST = 4.0
 # The curvature from which a component is clearly not Gaussian.
-_DISTINCT = 1.15
+DISTINCT = 1.15
 
 
 class Score(NamedTuple):
@@ -60,7 +60,7 @@ def forget_score(score: Score) -> None:
 def count_distinct(curvature: Array, rank: int) -> int:
     count = 0
     for i in range(rank):
-        count += curvature[i] > _DISTINCT
+        count += curvature[i] > DISTINCT
     return count
 
 

@@ -121,7 +121,7 @@ def new_core(config: ICAConfig) -> Core:
         new_sensors(config.channels, config.unmixed_channels),
         new_highpass(width, config.cutoff),
         new_removal(width, config.outputs, rate / (2 * math.pi * BASELINE_HZ) or MEAN_ROWS),
-        new_past(width, block),
+        new_past(width, config.outputs, block),
         new_model(config),
         Solver(
             zeros((width, outputs)), zeros((width, outputs)), zeros((block, outputs)), new_schedule(), plan

@@ -81,6 +81,17 @@ def test_a_few_components_come_from_many_noisy_channels(channels):
     assert np.linalg.norm(ica.unmixing, axis=1).max() < 2 / np.sqrt(channels)  # The noise is averaged away.
 
 
+def test_hundreds_of_sources_are_all_found_before_it_is_called_converged():
+    """They are found in a rush near row 50,000. The bound for 130,000 rows is −27.9 dB."""
+    x, mixing = mixture(104, 130_000, 320)
+    ica = ICA(320)
+    for chunk in np.split(x, 130):
+        assert not ica.process(chunk).events
+        assert ica.status != "converged" or cross_talk(ica.unmixing, mixing) < -10
+    assert ica.status == "converged"
+    assert cross_talk(ica.unmixing, mixing) < -25.5
+
+
 @pytest.mark.parametrize("name", ["eeglab32", "openbci8", "foetal8"])
 def test_real_recordings_gain_as_much_as_from_batch_picard(name):
     x, rate, _ = biosignal(name)
