@@ -14,7 +14,7 @@ from natgrad.ica.monitor import (
 from natgrad.ica.newton import invert_hessian, newton_step, rescale
 from natgrad.ica.past import RECENT_ROWS, Past, remember
 from natgrad.ica.routine import is_check_due
-from natgrad.ica.score import apply_score, count_distinct, fit_score, tame
+from natgrad.ica.score import apply_score, count_distinct, fit_score, hides_light_tails, tame
 from natgrad.ica.state import LARGEST_WEIGHT, ONLINE, REPLAYING, WARMING, Core, Model, Scratch, Solver
 from natgrad.jit import jit
 from natgrad.matmul import matmul
@@ -78,7 +78,11 @@ def _gradient(model: Model, scratch: Scratch, y: Array) -> None:
 def _refit(model: Model, scratch: Scratch, y: Array, memory: float) -> None:
     weight = min(0.5, _REFIT_STEPS * len(y) / memory)
     pull = 0.0007 + 2 * model.fit.rank / model.fit.memory
-    fit_score(model.score, y, weight, pull, scratch.levels, scratch.system)
+    # The rows of a new block may be too alike to tell.
+    hidden = model.fit.phase == REPLAYING and hides_light_tails(
+        model.score, y, model.fit.rank, scratch.scales
+    )
+    fit_score(model.score, y, weight, pull, hidden, scratch.levels, scratch.system)
     invert_hessian(model.score, model.own, model.other)
 
 

@@ -28,6 +28,11 @@ LEVEL = 0.8
 _LOUDEST = 4.0
 # The curvature from which a component is clearly not Gaussian.
 DISTINCT = 1.15
+# Mixtures of this many sources or more may each be too Gaussian to overcome the prior: below this curvature.
+_CROWD, _BLURRED = 8, 1.05
+# The variance of a crowd's power, as a share of that of Gaussians, below which its sources are sub-Gaussian.
+# Uniform ones give 0.4, and a batch measures it to about 0.12.
+_STEADY_POWER = 0.8
 
 
 class Score(NamedTuple):
@@ -95,10 +100,35 @@ def apply_score(theta: Array, y: Array, phi: Array) -> None:
 
 
 @jit
-def fit_score(score: Score, y: Array, weight: float, pull: float, levels: Array, system: Array) -> None:
+def hides_light_tails(score: Score, y: Array, rank: int, scales: Array) -> bool:
+    """Whether the components that look Gaussian are mixtures of sub-Gaussian sources, on the whole.
+
+    The variance of the power of m white signals is 2m plus the kurtoses of their sources, however those are
+    rotated (Mardia). The kurtosis of each signal alone is small, and learning can give it either sign.
+    """
+    crowd = 0
+    for i in range(len(scales)):
+        blurred = i < rank and score.curvature[i] < _BLURRED
+        crowd, scales[i] = crowd + blurred, blurred / max(score.gram[0, 0, i], 1e-9)
+    if crowd < _CROWD or score.counts.fits == 0:
+        return False
+    mean = square = 0.0
+    for t in range(len(y)):
+        powers = splat(np.float32(0))
+        for i in range(0, y.shape[1], LANES):
+            powers = fma(load(y, (t, i)) * load(y, (t, i)), load(scales, i), powers)
+        power = float(total(powers))
+        mean, square = mean + power, square + power * power
+    return square * len(y) < mean * mean * (1 + _STEADY_POWER * 2 / crowd)
+
+
+@jit
+def fit_score(
+    score: Score, y: Array, weight: float, pull: float, hidden: bool, levels: Array, system: Array
+) -> None:
     """Blend a block's moments in with `weight`, and solve for θ with a ridge of `pull` towards the prior.
 
-    Leaves the block's mean |y| in `levels`.
+    With `hidden`, that of components which look Gaussian is sub-Gaussian. Leaves the mean |y| in `levels`.
     """
     score.counts.fits += 1
     weight = max(weight, 1 / score.counts.fits)
@@ -117,10 +147,11 @@ def fit_score(score: Score, y: Array, weight: float, pull: float, levels: Array,
             store(score.slopes, (k, i), slope)
             store(system, (k, TERMS, 0), slope)
         light = load(score.gram, (3, 3, i)) > load(score.gram, (0, 0, i)) * (1 - _LIGHT_TAIL)
+        sub_gaussian = light | (splat(hidden) & (load(score.curvature, i) < _BLURRED))
         for k in range(TERMS):
             # The linear term stays free, so that E[φ y] = 1.
             ridge = where(light, _LIGHT_PULL[k], zero) + (pull if k else 1e-9)
-            prior = where(light, _LIGHT_PRIOR[k], splat(PRIOR[k]))
+            prior = where(sub_gaussian, _LIGHT_PRIOR[k], splat(PRIOR[k]))
             store(system, (k, k, 0), load(system, (k, k, 0)) + ridge)
             store(system, (k, TERMS, 0), fma(ridge, prior, load(system, (k, TERMS, 0))))
         _solve(system)

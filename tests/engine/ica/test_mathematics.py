@@ -12,7 +12,7 @@ from natgrad.simd import zeros
 
 @njit
 def fit(fitted, y, phi, levels, system):
-    score.fit_score(fitted, y, 1.0, 1e-9, levels, system)
+    score.fit_score(fitted, y, 1.0, 1e-9, False, levels, system)
     score.apply_score(fitted.theta, y, phi)
 
 

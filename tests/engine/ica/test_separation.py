@@ -38,6 +38,7 @@ def test_sources_of_a_few_levels_separate(seed):
         (64, 50_000, 0, -28),
         (32, 80_000, 8, -33),
         (8, 50_000, 8, -36),
+        (64, 50_000, 64, -29),
         (8, 500_000, 0, -47),
     ],
 )
@@ -45,6 +46,13 @@ def test_separation_is_near_the_cramer_rao_bound(channels, rows, uniform, bound)
     """For Laplace sources the bound is (channels − 1) × 2/3 / rows."""
     x, mixing = mixture(101, rows, channels, uniform)
     assert cross_talk(learned(x).unmixing, mixing) < bound
+
+
+def test_uniform_sources_are_found_among_others_whose_kurtosis_cancels_theirs():
+    rng = np.random.default_rng(0)
+    s = np.hstack([rng.logistic(size=(60_000, 48)), rng.uniform(size=(60_000, 48))])
+    mixing = rng.normal(size=(96, 96))
+    assert cross_talk(learned(s / s.std(axis=0) @ mixing.T).unmixing, mixing) < -23
 
 
 @pytest.mark.parametrize("channels", [8, 32])
