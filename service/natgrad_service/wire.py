@@ -8,6 +8,7 @@ import asyncio
 import weakref
 from collections import deque
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any, Self
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -17,6 +18,7 @@ from websockets.http11 import Request
 from websockets.protocol import State
 
 from natgrad_service.protocol.limits import MIB
+from natgrad_service.scheduling import TIME_SLICE
 
 _EXTENSION = "natgrad.wire"
 # How far reading runs ahead of the handler. One message is always let in, whatever its size.
@@ -40,8 +42,8 @@ class Wire(WebSocketsSansIOProtocol):
         super().__init__(*args, **kwargs)
         self.queue = self._inbox = _Inbox()
         self._short_cut: Callable[[bytes], bool] | None = None
-        # Only the first message of a read takes the short cut, so a backlog cannot keep the loop.
-        self._first_of_read = False
+        # The messages of a read take the short cut only until then, so a backlog cannot keep the loop.
+        self._turn_ends = 0.0
         self._room = 1
         self._spoke = False
         # The client's goodbye, while messages from before it are waiting.
@@ -91,12 +93,13 @@ class Wire(WebSocketsSansIOProtocol):
             extensions[_EXTENSION] = weakref.ref(self)
 
     def data_received(self, data: bytes) -> None:
-        self._first_of_read = True
+        self._turn_ends = perf_counter() + TIME_SLICE
         super().data_received(data)
 
     def handle_bytes(self, event: Frame) -> None:
-        first, self._first_of_read = self._first_of_read, False
-        in_turn = first and event.fin and self.queue.empty() and self.writable.is_set()
+        in_turn = (
+            event.fin and self.queue.empty() and self.writable.is_set() and perf_counter() < self._turn_ends
+        )
         if not (in_turn and self._short_cut and self._short_cut(event.data)):  # type: ignore[arg-type]
             super().handle_bytes(event)
 
