@@ -23,8 +23,8 @@ from benchmarks import (
 
 # Each takes the seed and the seconds for a timing, prints its tables, and gives its figures for the targets.
 SECTIONS = {
-    "wire": lambda *_: wire.measure(),
-    "load": lambda *_: load.measure(streams=targets.STREAMS),
+    "wire": wire.run,
+    "load": load.measure,
     "cores": cores.run,
     "starts": starts.run,
     "files": files.run,

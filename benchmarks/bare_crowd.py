@@ -11,7 +11,7 @@ from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
-from benchmarks.crowd import PERIOD, POOL, ROWS, Crowd
+from benchmarks.crowd import PERIOD, ROWS, Crowd
 from natgrad_service.protocol import frames
 from natgrad_service.protocol.chunks import Chunk
 from natgrad_service.protocol.messages import Ready
@@ -32,7 +32,7 @@ class _Feed(asyncio.Protocol):
 
     def send(self, due):
         self._protocol.send_binary(
-            frames.encode_chunk(Chunk(POOL[self._index % len(POOL)], self._sent, confirmed=self._answered))
+            frames.encode_chunk(Chunk(self._crowd.chunk(self._index), self._sent, confirmed=self._answered))
         )
         self._write()
         self.dues.append(due)
@@ -60,8 +60,8 @@ class _Feed(asyncio.Protocol):
 
 
 class BareCrowd(Crowd):
-    def __init__(self, url):
-        super().__init__(url)
+    def __init__(self, url, pool):
+        super().__init__(url, pool)
         self.failures = []
         self._feeds = []
 

@@ -24,7 +24,7 @@ from natgrad_client.blocking_transport import BlockingLink
 from natgrad_client.transport import Endpoint
 
 _PATIENCE = 60
-_PLAIN = {"compression": None, "proxy": None, "max_size": None}
+PLAIN = {"compression": None, "proxy": None, "max_size": None}
 
 
 class Served(NamedTuple):
@@ -63,8 +63,8 @@ def javascript(served):
 
 def json_stream(served):
     with (
-        connect(f"ws{served.url[4:]}/v1/learners/{served.id}/stream?force=true", **_PLAIN) as stream,
-        connect(f"ws{served.echo_url[4:]}/text", **_PLAIN) as echoing,
+        connect(f"ws{served.url[4:]}/v1/learners/{served.id}/stream?force=true", **PLAIN) as stream,
+        connect(f"ws{served.echo_url[4:]}/text", **PLAIN) as echoing,
     ):
         stream.recv()
 
@@ -131,14 +131,18 @@ def _binary_echo(served):
     """Through the transport that `Client` uses."""
     link = BlockingLink(Endpoint(served.echo_url, _PATIENCE, None, None), "/echo")
 
+    try:
+        yield echo_through(link)
+    finally:
+        finish(link.close())
+
+
+def echo_through(link):
     def echo(chunk):
         finish(link.send(chunk.tobytes()))
         finish(link.receive())
 
-    try:
-        yield echo
-    finally:
-        finish(link.close())
+    return echo
 
 
 def _as_json(chunk):

@@ -6,29 +6,31 @@ from time import monotonic
 
 import numpy as np
 
-import natgrad
+from benchmarks.endless import CHANNELS, Endless
 
-CHANNELS, RATE, ROWS = 32, 256, 32
+RATE, ROWS = 256, 32
 PERIOD = ROWS / RATE
 CONFIG = {"kind": "ica", "channels": CHANNELS, "sample_rate": RATE}
 
-_random = np.random.default_rng(0)
-_MIXING = _random.normal(size=(CHANNELS, CHANNELS))
-# Over half an hour, from which each stream starts at a place of its own.
-POOL = (_random.laplace(size=(2**14, ROWS, CHANNELS)) @ _MIXING.T).astype(np.float32)
 
+class Pool(Endless):
+    """Over half an hour of chunks, in which each stream starts at a place of its own."""
 
-def converged_snapshot():
-    ica = natgrad.create(CONFIG)
-    ica.process(_random.laplace(size=(1_000_000, CHANNELS)) @ _MIXING.T)
-    return ica.snapshot()
+    def __init__(self, seed=None):
+        super().__init__(seed)
+        self.live = self.chunks(2**14, ROWS)
+        self.bulk = self.live.reshape(-1, 4096, CHANNELS)
+
+    def converged_snapshot(self):
+        return self.converged(sample_rate=RATE).snapshot()
 
 
 class Crowd:
     """A latency counts from when the chunk was due, so a backlog shows in it."""
 
-    def __init__(self, url):
+    def __init__(self, url, pool):
         self.url = url
+        self._pool = pool
         self.phase = "arriving"
         self.latencies = defaultdict(list)
         # The most seconds of input that were processed and not yet durable.
@@ -52,7 +54,11 @@ class Crowd:
 
     def random_start(self):
         """When a stream's first chunk is due, and where in the pool it is."""
-        return monotonic() + _random.uniform(0, PERIOD), int(_random.integers(len(POOL)))
+        random = self._pool.random
+        return monotonic() + random.uniform(0, PERIOD), int(random.integers(len(self._pool.live)))
+
+    def chunk(self, index):
+        return self._pool.live[index % len(self._pool.live)]
 
     def note(self, due, out):
         self.latencies[self.phase].append(monotonic() - due)
@@ -63,5 +69,5 @@ class Crowd:
         async with stream:
             while self.going:
                 await asyncio.sleep(due - monotonic())
-                self.note(due, await stream.process(POOL[index % len(POOL)]))
+                self.note(due, await stream.process(self.chunk(index)))
                 due, index = due + PERIOD, index + 1

@@ -20,7 +20,6 @@ from natgrad_client import Client
 
 TURNS, TURN_SECONDS = 5, 3.3
 STEADY_SECONDS = 25
-_SIZES = {32: crowd.POOL, 4096: crowd.POOL.reshape(-1, 4096, crowd.CHANNELS)}
 
 
 def rows_a_second(stream, chunks):
@@ -38,18 +37,19 @@ def rows_a_second(stream, chunks):
     return (stream.sync() - first) / (time.perf_counter() - began)
 
 
-def speed(snapshot):
+def speed(pool):
+    snapshot = pool.converged_snapshot()
     with ExitStack() as stack:
         servers = [
             stack.enter_context(launched(module, *SERVE[1:])) for module in ("benchmarks.volatile", SERVE[0])
         ]
         clients = [stack.enter_context(Client(server.url)) for server in servers]
         streams = [stack.enter_context(client.restore("fast", snapshot).stream()) for client in clients]
-        for size, chunks in _SIZES.items():
+        for chunks in (pool.live, pool.bulk):
             turns = [[rows_a_second(stream, chunks) for stream in streams] for _ in range(TURNS + 1)][1:]
             without, durable = np.median(turns, axis=0)
             yield (
-                size,
+                chunks.shape[1],
                 f"{without / 1e6:.2f}",
                 f"{durable / 1e6:.2f}",
                 f"{np.median([b / a for a, b in turns]):.2f}",
@@ -114,7 +114,7 @@ def failover(database_url):
 if __name__ == "__main__":
     logging.getLogger("natgrad").setLevel(logging.ERROR)  # Every stream would report every fault.
     header = ["Rows in a chunk", "Not stored", "Durable", "Ratio"]
-    table("Million rows a second, pipelined", header, speed(crowd.converged_snapshot()))
+    table("Million rows a second, pipelined", header, speed(crowd.Pool()))
     with cluster.postgresql() as postgresql:
         header = ["Channels", "SQLite", "PostgreSQL"]
         table("Bytes of log written for each byte of input", header, amplification(postgresql.new_database()))

@@ -20,6 +20,7 @@ from benchmarks import crowd
 from benchmarks.bare_crowd import BareCrowd
 from benchmarks.launch import SERVE, launched
 from benchmarks.report import table
+from benchmarks.targets import STREAMS
 from natgrad_client import AsyncClient, Client
 from natgrad_service.protocol import frames
 from natgrad_service.protocol.chunks import Chunk
@@ -28,26 +29,27 @@ ARRIVAL_SECONDS = 20
 NEIGHBOUR_SECONDS = 15
 SETTLING_SECONDS = 5
 _IMPORTS_AT_ONCE = 4
-_BULK = crowd.POOL.reshape(-1, 4096, crowd.CHANNELS)
 
 
 def stalled_client(url):
     """It sends for as long as the server lets it, and reads nothing."""
+    chunks = crowd.Pool().live
     with Client(url) as client:
         client.create("stalled", **crowd.CONFIG)
     with connect(
         f"ws{url[4:]}/v1/learners/stalled/stream?force=true", proxy=None, max_queue=1, ping_interval=None
     ) as socket:
         while True:
-            for chunk in crowd.POOL:
+            for chunk in chunks:
                 socket.send(frames.encode_chunk(Chunk(chunk)))
 
 
 def bulk_upload(url):
     """Recordings, as fast as the server takes them."""
+    chunks = crowd.Pool().bulk
     with Client(url) as client, client.create("bulk", **crowd.CONFIG).stream(force=True) as stream:
         while True:
-            for _ in stream.map(_BULK):
+            for _ in stream.map(chunks):
                 pass
 
 
@@ -72,12 +74,13 @@ def neighbour(work, url):
 class Trial:
     """A crowd on a server. Each phase is a row of a table."""
 
-    def __init__(self, server, client, streams):
+    def __init__(self, server, client, streams, seed):
+        self._pool = crowd.Pool(seed)
         self._process = psutil.Process(server.process.pid)
         self._client = client
         self._names = [f"eeg-{number}" for number in range(streams)]
         self.url = server.url
-        self.people = crowd.Crowd(server.url)
+        self.people = crowd.Crowd(server.url, self._pool)
 
     async def arrive_cold(self):
         began = monotonic()
@@ -86,14 +89,14 @@ class Trial:
             await self.people.join(await self._client.create(name, **crowd.CONFIG))
 
     async def import_converged(self):
-        snapshot = crowd.converged_snapshot()
+        snapshot = self._pool.converged_snapshot()
         for first in range(0, len(self._names), _IMPORTS_AT_ONCE):
             names = self._names[first : first + _IMPORTS_AT_ONCE]
             await asyncio.gather(*(self._client.restore(name, snapshot) for name in names))
 
     async def arrive(self, kind_of_crowd):
         await self.people.leave()
-        self.people = kind_of_crowd(self.url)
+        self.people = kind_of_crowd(self.url, self._pool)
         for name in self._names:
             await self.people.join(self._client.learner(name))
         await asyncio.sleep(SETTLING_SECONDS)
@@ -115,7 +118,9 @@ class Trial:
             "Server's cores": round(cpu / seconds, 2),
             "Clients' cores": round(own / seconds, 2),
             "MiB": process.memory_info().rss // 2**20,
-            "Written ÷ input": round(written / (streams * seconds * crowd.POOL[0].nbytes / crowd.PERIOD), 2),
+            "Written ÷ input": round(
+                written / (streams * seconds * self._pool.live[0].nbytes / crowd.PERIOD), 2
+            ),
         }
 
 
@@ -139,10 +144,10 @@ async def converged(trial, minutes):
         yield await trial.phase(name, 60 * minutes)
 
 
-def run(scenario, streams, minutes):
+def run(scenario, streams, minutes, seed=None):
     async def phases():
         async with AsyncClient(server.url) as client:
-            trial = Trial(server, client, streams)
+            trial = Trial(server, client, streams, seed)
             rows = [row async for row in scenario(trial, minutes)]
             await trial.people.leave()
         return rows
@@ -160,8 +165,8 @@ def run(scenario, streams, minutes):
     return rows
 
 
-def measure(streams=1000):
-    return {"p99_ms": run(converged, streams, 0.75)[-1]["p99 ms"]}
+def measure(seed, _):
+    return {"p99_ms": run(converged, STREAMS, 0.75, seed)[-1]["p99 ms"]}
 
 
 def main(streams="200", minutes="10", scenario="soak"):

@@ -12,7 +12,8 @@ import numpy as np
 from websockets.asyncio.client import connect as connect_asyncio
 from websockets.sync.client import connect
 
-import natgrad
+from benchmarks.callers import PLAIN, echo_through
+from benchmarks.endless import CHANNELS, Endless
 from benchmarks.launch import SERVE, launched
 from benchmarks.report import table
 from natgrad_client import AsyncClient, Client
@@ -21,21 +22,10 @@ from natgrad_client.blocking_transport import BlockingLink
 from natgrad_client.stream import WINDOW
 from natgrad_client.transport import Endpoint
 
-CHANNELS = 32
-CONVERGED_ROWS = 1_000_000
 SMALL, LARGE = 32, 4096
 TURNS = 30
 TRIPS_A_TURN = 200
 CHUNKS_A_TURN = 48
-PLAIN = {"compression": None, "proxy": None, "max_size": None}
-
-random = np.random.default_rng(0)
-mixing = random.normal(size=(CHANNELS, CHANNELS))
-
-
-def chunks(count, rows):
-    """Rows that no learner has seen."""
-    return (random.laplace(size=(count, rows, CHANNELS)) @ mixing.T).astype(np.float32)
 
 
 def timed(trip):
@@ -64,12 +54,12 @@ def timed_on(runner, trip):
     return lambda batch: runner.run(contender(batch))
 
 
-def race(contenders, count, rows):
+def race(signal, contenders, count, rows):
     """The seconds that each contender took, over all turns but the first, which warms up."""
     seconds = {name: [] for name in contenders}
     for turn in range(TURNS + 1):
-        batch = chunks(count, rows)
-        for name in random.permutation(list(contenders)):
+        batch = signal.chunks(count, rows)
+        for name in signal.random.permutation(list(contenders)):
             taken = contenders[name](batch)
             seconds[name] += taken if turn else []
     return seconds
@@ -78,11 +68,10 @@ def race(contenders, count, rows):
 class Rig:
     """Both servers, and connections to them. Every learner starts as a copy of one converged ICA."""
 
-    def __init__(self, stack):
+    def __init__(self, stack, seed):
         self.stack = stack
-        self.ica = natgrad.ICA(channels=CHANNELS)
-        for _ in range(100):
-            self.ica.process(chunks(1, CONVERGED_ROWS // 100)[0])
+        self.signal = Endless(seed)
+        self.ica = self.signal.converged()
         self.snapshot = self.ica.snapshot()
         self.url = stack.enter_context(launched(*SERVE)).url
         self.echo = Endpoint(stack.enter_context(launched("benchmarks.echo")).url, 60, None, None)
@@ -109,7 +98,7 @@ class Rig:
 
 
 def round_trips(rig):
-    link, echo_url = rig.link, rig.echo.socket_url("/echo")
+    echo_url = rig.echo.socket_url("/echo")
     threaded = rig.stack.enter_context(connect(echo_url, **PLAIN))
     looped = rig.opened(connect_asyncio(echo_url, **PLAIN))
     async_client = rig.closed_later(AsyncClient(rig.url))
@@ -117,10 +106,6 @@ def round_trips(rig):
     text_url = f"ws{rig.url.removeprefix('http')}/v1/learners/{rig.learner('text').id}/stream"
     text = rig.stack.enter_context(connect(text_url, **PLAIN))
     text.recv()
-
-    def plain_echo(chunk):
-        finish(link.send(chunk.tobytes()))
-        return finish(link.receive())
 
     def threaded_echo(chunk):
         threaded.send(chunk.tobytes())
@@ -135,7 +120,7 @@ def round_trips(rig):
         return json.loads(text.recv())["signals"]
 
     contenders = {
-        "echo, plain socket": timed(plain_echo),
+        "echo, plain socket": timed(echo_through(rig.link)),
         "echo, websockets.sync": timed(threaded_echo),
         "echo, websockets.asyncio": timed_on(rig.runner, looped_echo),
         "Client": timed(rig.stream("blocking").process),
@@ -143,7 +128,7 @@ def round_trips(rig):
         "JSON, websockets.sync": timed(as_json),
         "library, no wire": timed(rig.ica.process),
     }
-    seconds = race(contenders, TRIPS_A_TURN, SMALL)
+    seconds = race(rig.signal, contenders, TRIPS_A_TURN, SMALL)
     medians = {name: np.median(taken) for name, taken in seconds.items()}
     fastest = min(median for name, median in medians.items() if name.startswith("echo"))
     table(
@@ -181,7 +166,7 @@ def throughput(rig):
         "library, no wire": whole(lambda batch: sum(len(rig.ica.process(chunk).eta) for chunk in batch)),
         "Client, stream.map": whole(lambda batch: sum(len(out.eta) for out in stream.map(batch))),
     }
-    seconds = race(contenders, CHUNKS_A_TURN, LARGE)
+    seconds = race(rig.signal, contenders, CHUNKS_A_TURN, LARGE)
     rates = {name: CHUNKS_A_TURN * LARGE / np.median(taken) for name, taken in seconds.items()}
     limit = min(rates["echo, plain socket"], rates["library, no wire"])
     table(
@@ -192,14 +177,10 @@ def throughput(rig):
     return rates["Client, stream.map"] / limit
 
 
-def measure():
+def run(seed, _):
     with ExitStack() as stack:
-        rig = Rig(stack)
+        rig = Rig(stack, seed)
         print(f"\nAfter {rig.ica.position:,} rows the learner is {rig.ica.status}.")
         ratios = {"round_trip": round_trips(rig), "pipelined": throughput(rig)}
         print(f"\nThe served learner ended as {rig.client.learner('blocking').info().status}.")
     return ratios
-
-
-if __name__ == "__main__":
-    measure()
