@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from threadpoolctl import threadpool_info
 
 from benchmarks.launch import NODE
 from benchmarks.report import cpu_seconds, table
@@ -36,11 +37,13 @@ def _versions(packages):
 
 def describe(seed):
     node = subprocess.check_output([*NODE, "--version"], text=True).strip()
+    blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
     rows = {
         "Processor": f"{_processor()}, {os.cpu_count()} cores",
         "Memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
         "System": f"{platform.system()} {platform.machine()}",
         "Languages": f"Python {platform.python_version()}, Node {node}",
+        "BLAS": f"{blas['internal_api']} {blas['version']}, {blas.get('architecture', 'its own')} kernels",
         "Packages": _versions(PACKAGES),
         "Peers": _versions(PEERS),
         "Seed": seed,

@@ -12,72 +12,46 @@ from natgrad.jit import inline, jit
 from natgrad.result import Array
 from natgrad.simd import LANES, WIDE, Vector, element, fma, load, splat, store, vectors_of
 
-# Fills the first rows of `out` from a column on, as far as whole tiles go, and gives the next column.
-# A tile is eight independent sums, which keep two multiply-add units with a latency of four cycles busy.
-_Tiles = Callable[[Array, Array, Array, int, int], int]
+_Four = tuple[Vector, Vector, Vector, Vector]
 
 
-def _two_vectors_wide(lanes: int) -> _Tiles:
+def _tiles(lanes: int, tall: bool, broad: bool) -> Callable[..., int]:
+    """Tiles of four rows, or eight if `tall`, by one vector, or two if `broad`.
+
+    The function fills `rows` of `out` from column j on, as far as whole tiles go, and gives the next column.
+    """
     load, splat = vectors_of(lanes)
+    height, width = 4 << tall, lanes << broad
 
     @jit
-    def tiles(a: Array, b: Array, out: Array, rows: int, j: int) -> int:
-        while j + 2 * lanes <= out.shape[1]:
-            for i in range(0, rows, 4):
-                s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = splat(np.float32(0))
+    def fill(a: Array, b: Array, out: Array, rows: int, j: int = 0) -> int:
+        zero = splat(np.float32(0))
+        while j + width <= out.shape[1]:
+            for i in range(0, rows, height):
+                # The compiler drops the sums that are not stored.
+                first = right = below = last = zero, zero, zero, zero
                 for k in range(a.shape[1]):
-                    left, right = load(b, (k, j)), load(b, (k, j + lanes))
-                    a0, a1, a2, a3 = _four(a, i, k)
-                    s0, s1, s2, s3 = (
-                        fma(a0, left, s0),
-                        fma(a1, left, s1),
-                        fma(a2, left, s2),
-                        fma(a3, left, s3),
-                    )
-                    t0, t1 = fma(a0, right, t0), fma(a1, right, t1)
-                    t2, t3 = fma(a2, right, t2), fma(a3, right, t3)
-                _store_four(out, i, j, (s0, s1, s2, s3))
-                _store_four(out, i, j + lanes, (t0, t1, t2, t3))
-            j += 2 * lanes
+                    near, far = load(b, (k, j)), load(b, (k, j + width - lanes))
+                    first, right = _add_four(a, i, k, near, first), _add_four(a, i, k, far, right)
+                    below = _add_four(a, i + height - 4, k, near, below)
+                    last = _add_four(a, i + height - 4, k, far, last)
+                _store_four(out, i, j, first)
+                if broad:
+                    _store_four(out, i, j + lanes, right)
+                if tall:
+                    _store_four(out, i + 4, j, below)
+                if tall and broad:
+                    _store_four(out, i + 4, j + lanes, last)
+            j += width
         return j
 
-    return tiles
+    return fill
 
 
-def _one_vector_wide(lanes: int) -> _Tiles:
-    load, splat = vectors_of(lanes)
-
-    @jit
-    def tiles(a: Array, b: Array, out: Array, rows: int, j: int) -> int:
-        while j + lanes <= out.shape[1]:
-            for i in range(0, rows, 8):
-                s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = splat(np.float32(0))
-                for k in range(a.shape[1]):
-                    left = load(b, (k, j))
-                    a0, a1, a2, a3 = _four(a, i, k)
-                    s0, s1, s2, s3 = (
-                        fma(a0, left, s0),
-                        fma(a1, left, s1),
-                        fma(a2, left, s2),
-                        fma(a3, left, s3),
-                    )
-                    a0, a1, a2, a3 = _four(a, i + 4, k)
-                    t0, t1, t2, t3 = (
-                        fma(a0, left, t0),
-                        fma(a1, left, t1),
-                        fma(a2, left, t2),
-                        fma(a3, left, t3),
-                    )
-                _store_four(out, i, j, (s0, s1, s2, s3))
-                _store_four(out, i + 4, j, (t0, t1, t2, t3))
-            j += lanes
-        return j
-
-    return tiles
-
-
-_widest, _narrow = _two_vectors_wide(WIDE), _one_vector_wide(LANES)
-_wide = _one_vector_wide(WIDE) if WIDE > LANES else _narrow
+# Eight sums keep two multiply-add units with a latency of four cycles busy. CPUs with wide vectors have the
+# registers for sixteen, which halves what is read from the cache.
+_broad, _narrow = _tiles(WIDE, tall=WIDE > LANES, broad=True), _tiles(LANES, tall=True, broad=False)
+_middle = _tiles(WIDE, tall=True, broad=False) if WIDE > LANES else _narrow
 
 
 @jit
@@ -86,7 +60,7 @@ def matmul(a: Array, b: Array, out: Array) -> None:
     rows, inner = a.shape
     tiled = rows - rows % 8
     if tiled:
-        _narrow(a, b, out, tiled, _wide(a, b, out, tiled, _widest(a, b, out, tiled, np.intp(0))))
+        _narrow(a, b, out, tiled, _middle(a, b, out, tiled, _broad(a, b, out, tiled)))
     for i in range(tiled, rows):
         for j in range(0, out.shape[1], LANES):
             s0 = splat(np.float32(0))
@@ -96,12 +70,17 @@ def matmul(a: Array, b: Array, out: Array) -> None:
 
 
 @inline
-def _four(a: Array, i: int, k: int) -> tuple[float, float, float, float]:
-    return element(a, (i, k)), element(a, (i + 1, k)), element(a, (i + 2, k)), element(a, (i + 3, k))
+def _add_four(a: Array, i: int, k: int, vector: Vector, sums: _Four) -> _Four:
+    return (
+        fma(element(a, (i, k)), vector, sums[0]),
+        fma(element(a, (i + 1, k)), vector, sums[1]),
+        fma(element(a, (i + 2, k)), vector, sums[2]),
+        fma(element(a, (i + 3, k)), vector, sums[3]),
+    )
 
 
 @inline
-def _store_four(out: Array, i: int, j: int, sums: tuple[Vector, ...]) -> None:
+def _store_four(out: Array, i: int, j: int, sums: _Four) -> None:
     store(out, (i, j), sums[0])
     store(out, (i + 1, j), sums[1])
     store(out, (i + 2, j), sums[2])

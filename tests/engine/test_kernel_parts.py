@@ -31,7 +31,7 @@ def next_eta(*arguments):
     return eta.next_eta(*arguments)
 
 
-@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 40))
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 96))
 def test_a_product_is_right_and_each_row_has_the_bits_it_would_have_alone(rows, inner, columns):
     rng = np.random.default_rng(0)
     a, b = (rng.normal(size=shape).astype(np.float32) for shape in ((rows, inner), (inner, padded(columns))))
