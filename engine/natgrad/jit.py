@@ -27,7 +27,7 @@ def inline(function: F) -> F:
 
 
 def splice(function: F) -> F:
-    """A large part with one caller. Compiled apart, it and all that it calls would be optimised twice."""
+    """A thin wrapper, or a large part with one caller. Compiled apart, it would be optimised twice."""
     return cast("F", njit(function, inline="always", **_OPTIONS))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from natgrad.jit import inline, jit
+from natgrad.jit import inline, jit, splice
 from natgrad.result import Array
 from natgrad.simd import LANES, WIDE, Vector, element, fma, load, splat, store, vectors_of
 
@@ -54,9 +54,14 @@ _broad, _narrow = _tiles(WIDE, tall=WIDE > LANES, broad=True), _tiles(LANES, tal
 _middle = _tiles(WIDE, tall=True, broad=False) if WIDE > LANES else _narrow
 
 
-@jit
+@splice
 def matmul(a: Array, b: Array, out: Array) -> None:
     """out[:len(a)] = a @ b[:a.shape[1]] in float32. `a` has any strides; `b` and `out` are padded."""
+    _multiply(a[::1, ::1], b, out)  # Such a view has one type for every layout, so this is compiled once.
+
+
+@jit
+def _multiply(a: Array, b: Array, out: Array) -> None:
     rows, inner = a.shape
     tiled = rows - rows % 8
     if tiled:
