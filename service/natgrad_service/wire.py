@@ -97,10 +97,8 @@ class Wire(WebSocketsSansIOProtocol):
         super().data_received(data)
 
     def handle_bytes(self, event: Frame) -> None:
-        in_turn = (
-            event.fin and self.queue.empty() and self.writable.is_set() and perf_counter() < self._turn_ends
-        )
-        if not (in_turn and self._short_cut and self._short_cut(event.data)):  # type: ignore[arg-type]
+        in_turn = self.queue.empty() and self.writable.is_set() and perf_counter() < self._turn_ends
+        if not (event.fin and in_turn and self._short_cut and self._short_cut(event.data)):  # type: ignore[arg-type]
             super().handle_bytes(event)
 
     def send_receive_event_to_app(self) -> None:

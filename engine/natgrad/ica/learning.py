@@ -78,10 +78,8 @@ def _gradient(model: Model, scratch: Scratch, y: Array) -> None:
 def _refit(model: Model, scratch: Scratch, y: Array, memory: float) -> None:
     weight = min(0.5, _REFIT_STEPS * len(y) / memory)
     pull = 0.0007 + 2 * model.fit.rank / model.fit.memory
-    # The rows of a new block may be too alike to tell.
-    hidden = model.fit.phase == REPLAYING and hides_light_tails(
-        model.score, y, model.fit.rank, scratch.scales
-    )
+    shuffled = model.fit.phase == REPLAYING  # The rows of a new block may be too alike to tell.
+    hidden = shuffled and hides_light_tails(model.score, y, model.fit.rank, scratch.scales)
     fit_score(model.score, y, weight, pull, hidden, scratch.levels, scratch.system)
     invert_hessian(model.score, model.own, model.other)
 

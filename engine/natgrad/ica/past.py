@@ -12,7 +12,8 @@ from natgrad.state import Record, record
 RECENT_ROWS = 8192
 _RESERVOIR_ROWS = 40960  # 10 MiB at 64 channels
 _RESERVOIR_BYTES = 32 * 2**20
-# n sources that are all alike stand out only in about n² / 2 rows. There is room for n², up to this.
+# n sources that are all alike stand out only in about n² / 2 rows. There is room for n², up to this,
+# which keeps the largest snapshot under 256 MiB.
 _WIDE_RESERVOIR_BYTES = 184 * 2**20
 
 

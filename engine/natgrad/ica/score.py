@@ -138,9 +138,8 @@ def fit_score(
         store(levels, i, size / rows)
         for k in range(TERMS):
             for column in range(TERMS):
-                mean = fma(
-                    weight / rows, products[k][column], load(score.gram, (k, column, i)) * (1 - weight)
-                )
+                kept = load(score.gram, (k, column, i)) * (1 - weight)
+                mean = fma(weight / rows, products[k][column], kept)
                 store(score.gram, (k, column, i), mean)
                 store(system, (k, column, 0), mean)
             slope = fma(weight / rows, inside[k], load(score.slopes, (k, i)) * (1 - weight))
