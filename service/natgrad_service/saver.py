@@ -189,7 +189,7 @@ class Saver:
         )
         self._changed_since, self._overdue = None, False
         self._cancel_timer()
-        return _Batch(row._replace(**columns) if columns else row, nbytes, checkpoint, log, proposed)
+        return _Batch(row._replace(**columns), nbytes, checkpoint, log, proposed)
 
     async def _write(self, batch: _Batch, urgent: bool) -> None:
         """It must not be cancelled, so it runs in a task of its own."""
