@@ -31,19 +31,23 @@ def _processor():
     return named[1] if named else platform.processor()
 
 
+def _blas():
+    pools = (pool for pool in threadpool_info() if pool["user_api"] == "blas")
+    return ", ".join({f"{pool['internal_api']} {pool.get('architecture', '')}" for pool in pools})
+
+
 def _versions(packages):
     return ", ".join(f"{name} {version(name)}" for name in packages)
 
 
 def describe(seed):
     node = subprocess.check_output([*NODE, "--version"], text=True).strip()
-    blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
     rows = {
         "Processor": f"{_processor()}, {os.cpu_count()} cores",
         "Memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
         "System": f"{platform.system()} {platform.machine()}",
         "Languages": f"Python {platform.python_version()}, Node {node}",
-        "BLAS": f"{blas['internal_api']} {blas['version']}, {blas.get('architecture', 'its own')} kernels",
+        "BLAS": _blas(),
         "Packages": _versions(PACKAGES),
         "Peers": _versions(PEERS),
         "Seed": seed,
